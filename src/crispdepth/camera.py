@@ -1,0 +1,53 @@
+"""Pinhole intrinsics."""
+
+import math
+from dataclasses import dataclass
+
+from crispdepth.errors import CrispdepthError
+
+
+@dataclass(frozen=True, init=False)
+class Camera:
+    """Intrinsics in pixels of the upright photo.
+
+    `fy` defaults to `fx`. A principal point of None is the photo's centre. `source` says where the
+    focal length came from: "given", "exif", or "assumed" (the training camera's field of view).
+
+    >>> round(Camera.from_fov(90, width=640).fx)
+    320
+    """
+
+    fx: float
+    fy: float
+    cx: float | None
+    cy: float | None
+    source: str
+
+    def __init__(
+        self,
+        fx: float,
+        fy: float | None = None,
+        cx: float | None = None,
+        cy: float | None = None,
+        source: str = "given",
+    ) -> None:
+        for name, focal in (("fx", fx), ("fy", fx if fy is None else fy)):
+            if not 0 < focal < math.inf:
+                raise CrispdepthError(f"a focal length is a positive number of pixels, not {focal}")
+            object.__setattr__(self, name, float(focal))
+        for name, centre in (("cx", cx), ("cy", cy)):
+            if centre is not None and not math.isfinite(centre):
+                raise CrispdepthError(f"{name} is a number of pixels, not {centre}")
+            object.__setattr__(self, name, None if centre is None else float(centre))
+        object.__setattr__(self, "source", source)
+
+    @classmethod
+    def from_fov(cls, degrees: float, width: int) -> "Camera":
+        """From the horizontal field of view of a photo `width` pixels wide."""
+        if not 0 < degrees < 180:
+            raise CrispdepthError(f"a field of view is between 0 and 180 degrees, not {degrees}")
+        return cls(width / 2 / math.tan(math.radians(degrees) / 2))
+
+    def zoom(self, height: int, width: int) -> float:
+        """The focal length over the photo's mean side, which resizing leaves unchanged."""
+        return math.sqrt(self.fx * self.fy / (height * width))

@@ -1,0 +1,1 @@
+"""Manifests, training labels and rendered scenes."""

@@ -1,0 +1,1 @@
+"""Seeded rendered scenes: photos with exact depth, sky and saliency. Needs the `train` extra."""

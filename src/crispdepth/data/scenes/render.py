@@ -1,0 +1,105 @@
+"""Render one scene from a seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crispdepth.camera import Camera
+from crispdepth.data.scenes.cutouts import paste
+from crispdepth.data.scenes.layouts import LAYOUTS, Scene
+from crispdepth.data.scenes.lens import develop
+from crispdepth.data.scenes.materials import Palette
+from crispdepth.data.scenes.shading import shade
+from crispdepth.data.scenes.tracing import Tracer
+from crispdepth.depth import Depth
+
+_SUBPIXELS = [(-0.125, -0.375), (-0.375, 0.125), (0.125, 0.375), (0.375, -0.125)]
+
+
+@dataclass(frozen=True)
+class Frame:
+    photo: np.ndarray
+    """H×W×3 uint8 RGB, with smooth edges."""
+    depth: Depth
+    """Metres along each pixel's centre ray alone, so no pixel mixes surfaces. Sky is missing."""
+    saliency: np.ndarray
+    """The H×W mask of the subject."""
+
+
+def render_scene(
+    seed: int | Sequence[int],
+    size: tuple[int, int] = (384, 512),
+    textures: Sequence[Path] = (),
+    cutouts: Sequence[tuple[Path, Path]] = (),
+    layout: str | None = None,
+) -> Frame:
+    """The same arguments give the same frame. `size` is height and width; `textures` are photos
+    to paint on surfaces; `cutouts` are photos with the masks of their subjects."""
+    rng = np.random.default_rng(seed)
+    layout = layout or str(rng.choice(list(LAYOUTS), p=[share for _, share in LAYOUTS.values()]))
+    rows, columns = np.indices(size)
+    while True:
+        palette = Palette(rng, textures)
+        scene = LAYOUTS[layout][0](palette)
+        tracer, focal = Tracer(scene), max(size) / 2 / np.tan(scene.fov / 2)
+        rays = _rays(scene, rows, columns, size, focal)
+        if _is_clear(scene, tracer, rays[::8, ::8].reshape(-1, 3)):
+            break
+    hits = tracer.first_hits(scene.eye, rays.reshape(-1, 3))
+    part = hits.part.reshape(size)
+    depth = np.where(part < 0, np.float32(np.inf), hits.distance.reshape(size))
+    light = _smooth_edges(scene, tracer, shade(scene, palette, tracer, rays, hits), part, focal)
+
+    saliency = _subject(np.where(part < 0, 0, tracer.owner[part]))
+    if cutouts and rng.random() < (0.6 if scene.outdoors else 0.3):
+        level = (hits.normal[:, 1].reshape(size) > 0.9) & (part >= 0)
+        chosen = [cutouts[at] for at in rng.integers(len(cutouts), size=rng.integers(1, 3))]
+        pasted = np.any([paste(rng, files, light, depth, level, focal) for files in chosen], 0)
+        saliency = pasted if pasted.mean() > 0.02 else saliency & ~pasted
+    photo = develop(rng, light, depth.clip(max=1e3))
+    return Frame(photo, Depth(depth, "metric", Camera(focal), np.isinf(depth)), saliency)
+
+
+def _rays(scene: Scene, rows: np.ndarray, columns: np.ndarray, size: tuple[int, ...], focal: float) -> np.ndarray:
+    """One unit long along the optical axis, so that a hit's distance is its depth."""
+    x, y = (columns - (size[1] - 1) / 2) / focal, ((size[0] - 1) / 2 - rows) / focal
+    return (np.stack([x, y, -np.ones_like(x)], -1) @ scene.turn.T).astype(np.float32)
+
+
+def _is_clear(scene: Scene, tracer: Tracer, rays: np.ndarray) -> bool:
+    """False if the lens is inside something or pressed against it, or if a wall has a gap."""
+    hits = tracer.first_hits(scene.eye, rays)
+    solid = hits.part >= 0
+    if not (solid.any() if scene.outdoors else solid.all()):
+        return False
+    return bool(np.mean(hits.distance[solid] < 0.45) < 0.02)
+
+
+def _smooth_edges(scene: Scene, tracer: Tracer, light: np.ndarray, part: np.ndarray, focal: float) -> np.ndarray:
+    """Cast four more rays in each pixel on an outline. A ray that meets another part than the
+    centre's takes the colour of the neighbour that shows that part, so nothing is shaded twice."""
+    ids, square = part.astype(np.float32), np.ones((3, 3))
+    rows, columns = np.nonzero(cv2.dilate(ids, square) != cv2.erode(ids, square))
+    if rows.size == 0:
+        return light
+    centre, total = light[rows, columns], np.zeros((len(rows), 3), np.float32)
+    for down, across in _SUBPIXELS:
+        met = tracer.parts_hit(scene.eye, _rays(scene, rows + down, columns + across, part.shape, focal))
+        colour, y, x = centre, int(np.sign(down)), int(np.sign(across))
+        for dy, dx in ((y, x), (y, 0), (0, x), (0, 0)):
+            at = (rows + dy).clip(0, part.shape[0] - 1), (columns + dx).clip(0, part.shape[1] - 1)
+            colour = np.where((part[at] == met)[:, None], light[at], colour)
+        total += colour
+    light[rows, columns] = total / len(_SUBPIXELS)
+    return light
+
+
+def _subject(owner: np.ndarray) -> np.ndarray:
+    """The objects that fill most of the frame's middle."""
+    y, x = (np.linspace(-1, 1, side) for side in owner.shape)
+    weight = np.bincount(owner.ravel(), np.exp(-3 * (y[:, None] ** 2 + x**2)).ravel())
+    weight[0] = 0
+    return (weight > 0.6 * weight.max())[owner]

@@ -1,0 +1,138 @@
+"""A depth map that knows what its values mean."""
+
+import math
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from crispdepth.camera import Camera
+from crispdepth.errors import CrispdepthError
+from crispdepth.io import encodings
+from crispdepth.io.depth_files import read_array, write_array
+from crispdepth.io.formats import format_for
+from crispdepth.io.photo import PhotoLike, read_photo
+from crispdepth.io.preview import draw_preview
+
+Kind = Literal["metric", "relative", "disparity"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+def parse_kind(text: object) -> Kind:
+    for kind in KINDS:
+        if str(text).strip().lower() == kind:
+            return kind
+    raise CrispdepthError(f"kind is metric, relative or disparity, not {text!r}")
+
+
+@dataclass(eq=False)
+class Depth:
+    """An H×W float32 map and its kind.
+
+    "metric" is metres along the optical axis, "relative" is depth up to a scale, and "disparity"
+    is inverse depth up to a scale and shift. Missing pixels become NaN: any value that is not
+    finite, and any that is not positive unless the kind is disparity.
+
+    >>> Depth(np.array([[0, 2]]), kind="metric").values
+    array([[nan,  2.]], dtype=float32)
+    """
+
+    values: np.ndarray = field(repr=False)
+    kind: Kind
+    camera: Camera | None = None
+    sky: np.ndarray | None = field(default=None, repr=False)
+    confidence: np.ndarray | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.kind = parse_kind(self.kind)
+        values = np.array(self.values, dtype=np.float32, order="C")
+        if values.ndim != 2 or values.size == 0:
+            raise CrispdepthError(f"depth is an H×W array, not one of shape {values.shape}")
+        values[np.isinf(values)] = np.nan
+        if self.kind != "disparity":
+            values[values <= 0] = np.nan
+        self.values = values
+        for name, extra in (("sky", self.sky), ("confidence", self.confidence)):
+            if extra is not None and extra.shape != values.shape:
+                raise CrispdepthError(f"{name} has shape {extra.shape}, not {values.shape}")
+
+    @property
+    def valid(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @property
+    def inverse(self) -> np.ndarray:
+        """Inverse depth: larger is nearer, whatever the kind."""
+        return self.values if self.kind == "disparity" else 1 / self.values
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        photo: PhotoLike | None = None,
+    ) -> None:
+        """Write in `format`, or the one that the suffix names. A preview also shows `photo`."""
+        path = Path(path)
+        chosen = format_for(path, format)
+        chosen.check_kind(self.kind)
+        tag: dict[str, object] = {"kind": self.kind, "encoding": chosen.name}
+        if self.camera is not None:
+            tag["camera"] = asdict(self.camera)
+        if chosen.name == "png":
+            array, tag["range"] = encodings.pack_inverse(self.inverse)
+        elif chosen.name == "mm":
+            array, tag["scale"] = encodings.pack_millimetres(self.values), 1000
+        elif chosen.name == "controlnet":
+            array, tag["kind"] = encodings.pack_controlnet(self.inverse), "disparity"
+        elif chosen.name == "preview":
+            pixels = None if photo is None else read_photo(photo).pixels
+            array = draw_preview(self.inverse, self.kind, pixels)
+        else:
+            array = self.values
+        write_array(path, array, tag)
+
+
+def read_depth(
+    path: str | os.PathLike[str],
+    kind: str | None = None,
+    scale: float | None = None,
+    missing: float | None = None,
+) -> Depth:
+    """Read a depth file. Nothing is guessed: what the file does not say, the caller must.
+
+    The result is the stored value ÷ `scale`; metric depth in an integer file needs one. `missing`
+    is a stored value that marks holes. Files that crispdepth wrote carry all three, except NPY
+    and PFM.
+    """
+    if scale is not None and not 0 < scale < math.inf:
+        raise CrispdepthError(f"scale is a positive number, not {scale}")
+    stored, tag = read_array(Path(path))
+    if kind is None and "kind" not in tag:
+        raise CrispdepthError(
+            f"{path}: does not say what its values mean; give --kind metric, relative or disparity"
+        )
+    known = parse_kind(tag.get("kind", kind))
+    if kind is not None and parse_kind(kind) != known:
+        raise CrispdepthError(f"{path}: says that it holds {known} values, not {kind}")
+    if tag:
+        if scale not in (None, tag.get("scale", 1)):
+            raise CrispdepthError(f"{path}: carries its own scale; leave out the scale {scale:g}")
+        scale = tag.get("scale")
+    camera = Camera(**tag["camera"]) if "camera" in tag else None
+
+    if "range" in tag:
+        if stored.dtype != np.uint16:
+            raise CrispdepthError(f"{path}: was saved again with fewer than its 16 bits")
+        inverse = encodings.unpack_inverse(stored, *tag["range"])
+        return Depth(inverse if known == "disparity" else 1 / inverse, known, camera)
+    if known == "metric" and scale is None and stored.dtype.kind in "ui":
+        raise CrispdepthError(
+            f"{path}: holds integers, so metres need --scale (1000 for millimetres, 256 for KITTI)"
+        )
+    values = np.array(stored, dtype=np.float32)
+    if missing is not None:
+        values[values == np.float32(missing)] = np.nan
+    return Depth(values / np.float32(scale or 1), known, camera)

@@ -1,0 +1,11 @@
+"""The one exception that crispdepth raises on purpose."""
+
+
+class CrispdepthError(ValueError):
+    """Bad input, with a one-line message that names the cause."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, cut to fit inside a one-line message."""
+    lines = str(getattr(error, "strerror", None) or error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""Photos and depth files, to and from plain arrays."""

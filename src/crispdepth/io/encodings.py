@@ -1,0 +1,46 @@
+"""Pack float depth into integer pictures, and back."""
+
+import numpy as np
+
+from crispdepth.errors import CrispdepthError
+
+_STEPS = 65534  # codes 1 to 65535; code 0 is missing
+
+
+def value_range(values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest value that is not missing; zeros if all are."""
+    if np.isnan(values).all():
+        return 0.0, 0.0
+    return float(np.nanmin(values)), float(np.nanmax(values))
+
+
+def normalise(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Map low..high to 0..1, keeping NaN. A flat map becomes mid-grey."""
+    return (values - low) / (high - low) if high > low else values * 0 + 0.5
+
+
+def pack_inverse(inverse: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
+    """16-bit codes, white near, and the inverse depths of codes 1 and 65535."""
+    low, high = value_range(inverse)
+    codes = np.rint(normalise(inverse, low, high) * _STEPS) + 1
+    return np.nan_to_num(codes, copy=False).astype(np.uint16), (low, high)
+
+
+def unpack_inverse(codes: np.ndarray, low: float, high: float) -> np.ndarray:
+    table = np.concatenate([[np.nan], np.linspace(low, high, _STEPS + 1)])
+    return table.astype(np.float32)[codes]
+
+
+def pack_millimetres(metres: np.ndarray) -> np.ndarray:
+    farthest = value_range(metres)[1]
+    if round(farthest * 1000) > 65535:
+        raise CrispdepthError(
+            f"format mm holds up to 65.535 m, but this depth reaches {farthest:.1f} m; use exr"
+        )
+    return np.nan_to_num(np.maximum(np.rint(metres * 1000), 1)).astype(np.uint16)
+
+
+def pack_controlnet(inverse: np.ndarray) -> np.ndarray:
+    """8-bit RGB, white near; missing pixels are black."""
+    grey = np.nan_to_num(np.rint(normalise(inverse, *value_range(inverse)) * 255))
+    return np.repeat(grey.astype(np.uint8)[..., None], 3, axis=2)

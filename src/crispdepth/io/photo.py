@@ -1,0 +1,124 @@
+"""Read a photo as upright 8-bit RGB."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from crispdepth.errors import CrispdepthError, first_line
+
+MAX_PIXELS = 200_000_000
+SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .heic .heif .avif .bmp .gif .ppm .pgm".split()
+)
+_FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+
+pillow_heif.register_heif_opener()
+# Pillow's own limit is below ours, and warns about photos that we accept.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: np.ndarray
+    """H×W×3 uint8 RGB, upright."""
+    focal: float | None = None
+    """In pixels, where EXIF has a 35 mm equivalent."""
+
+
+PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray | Photo
+
+
+def check_size(width: int, height: int, name: object) -> None:
+    if width * height > MAX_PIXELS:
+        raise CrispdepthError(f"{name}: {width}×{height} is over the limit of 200 megapixels")
+    if width * height == 0:
+        raise CrispdepthError(f"{name}: has no pixels")
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Open an image, refuse it from its header if too large, and name it in any decoding error."""
+    try:
+        with Image.open(path, formats=_formats()) as image:
+            check_size(*image.size, path)
+            yield image
+    except CrispdepthError:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise CrispdepthError(f"{path}: is over the limit of 200 megapixels") from None
+    except UnidentifiedImageError:
+        raise CrispdepthError(f"{path}: is not an image in a known format") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
+
+
+def _formats() -> list[str]:
+    """Only photo formats: Pillow would hand a PostScript file named .jpg to Ghostscript."""
+    return sorted({name for end, name in Image.registered_extensions().items() if end in SUFFIXES})
+
+
+def read_photo(source: PhotoLike) -> Photo:
+    """Take a path, a PIL image, or an array (uint8, uint16, or floats from 0 to 1)."""
+    if isinstance(source, Photo):
+        return source
+    if isinstance(source, np.ndarray):
+        return Photo(_to_rgb(source, "the array"))
+    if isinstance(source, Image.Image):
+        check_size(*source.size, "the image")
+        return _decode(source, "the image")
+    if not isinstance(source, str | os.PathLike):
+        raise CrispdepthError(
+            f"a photo is a path, a PIL image or a NumPy array, not {type(source).__name__}"
+        )
+    with open_image(Path(source)) as image:
+        return _decode(image, source)
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """An H×W float32 map from 0 to 1. A file that holds only 0 and 1 is read as binary."""
+    with open_image(path) as image:
+        upright = ImageOps.exif_transpose(image)
+        wide = upright.mode.startswith(("I", "F"))
+        values = np.asarray(upright if wide else upright.convert("L"), dtype=np.float32)
+    peak = values.max()
+    return values / (1 if peak <= 1 else 255 if peak <= 255 else 65535)
+
+
+def _decode(image: Image.Image, name: object) -> Photo:
+    equivalent = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
+    focal = None
+    if isinstance(equivalent, int) and equivalent > 0:
+        focal = equivalent * math.hypot(*image.size) / _FULL_FRAME_DIAGONAL_MM
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey at 255
+        return Photo(_to_rgb(np.asarray(upright).clip(0, 65535).astype(np.uint16), name), focal)
+    if upright.mode == "F":
+        return Photo(_to_rgb(np.asarray(upright), name), focal)
+    upright.info.pop("transparency", None)
+    return Photo(np.array(upright.convert("RGB")), focal)
+
+
+def _to_rgb(array: np.ndarray, name: object) -> np.ndarray:
+    if array.ndim == 2:
+        array = array[..., None]
+    if array.ndim != 3 or array.shape[2] not in (1, 3, 4):
+        raise CrispdepthError(f"{name}: has shape {array.shape}, but a photo is H×W×3")
+    check_size(array.shape[1], array.shape[0], name)
+    array = array[..., :3]
+    if array.dtype == np.uint16:
+        array = ((array.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    elif array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:
+        array = np.rint(array * 255).astype(np.uint8)
+    elif array.dtype != np.uint8:
+        raise CrispdepthError(
+            f"{name}: holds {array.dtype}, but a photo is uint8, uint16, or floats from 0 to 1"
+        )
+    return np.array(np.broadcast_to(array, (*array.shape[:2], 3)), order="C")

@@ -1,0 +1,57 @@
+"""Pictures of depth for people to look at."""
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from crispdepth.io.encodings import normalise
+
+_LONG_SIDE = 1600
+_LEGEND_HEIGHT, _LEGEND_WIDTH = 44, 360
+
+
+def colourise(unit: np.ndarray, colours: int = cv2.COLORMAP_TURBO) -> np.ndarray:
+    """Colour values from 0 to 1 as RGB; NaN is grey."""
+    codes = np.rint(np.nan_to_num(unit).clip(0, 1) * 255).astype(np.uint8)
+    picture = cv2.cvtColor(cv2.applyColorMap(codes, colours), cv2.COLOR_BGR2RGB)
+    picture[np.isnan(unit)] = 128
+    return picture
+
+
+def display_range(values: np.ndarray) -> tuple[float, float]:
+    """A range that a few stray pixels do not stretch."""
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, [0.2, 99.8]) if known.size else (0, 0)
+    return float(low), float(high)
+
+
+def draw_preview(inverse: np.ndarray, kind: str, photo: np.ndarray | None) -> np.ndarray:
+    """The photo beside the coloured inverse depth, over a legend in the kind's units."""
+    shrink = min(1.0, _LONG_SIDE / max(inverse.shape))
+    height, width = (max(1, round(side * shrink)) for side in inverse.shape)
+    inverse = cv2.resize(inverse, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    low, high = display_range(inverse)
+    panels = [colourise(normalise(inverse, low, high))]
+    if photo is not None:
+        panels.insert(0, cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA))
+    full = max(width * len(panels), _LEGEND_WIDTH)
+    page = Image.new("RGB", (full, height + _LEGEND_HEIGHT), "white")
+    page.paste(Image.fromarray(np.hstack(panels)))
+
+    span = max(width, _LEGEND_WIDTH) - 16
+    left = full - 8 - span
+    bar = colourise(np.tile(np.linspace(1, 0, span), (12, 1)))
+    page.paste(Image.fromarray(bar), (left, height + 6))
+    draw, font = ImageDraw.Draw(page), ImageFont.load_default(14)
+    for share, anchor, text in zip((0, 0.5, 1), "lmr", _labels(kind, low, high), strict=True):
+        draw.text((left + share * span, height + 22), text, "black", font, anchor + "a")
+    return np.asarray(page)
+
+
+def _labels(kind: str, low: float, high: float) -> list[str]:
+    if kind == "disparity" or low <= 0:
+        return ["near", kind, "far"]
+    near, middle, far = 1 / high, 2 / (low + high), 1 / low
+    if kind == "metric":
+        return [f"{value:.3g} m" for value in (near, middle, far)]
+    return ["near (1x)", f"{middle / near:.3g}x as far", f"{far / near:.3g}x"]

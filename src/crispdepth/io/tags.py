@@ -1,0 +1,42 @@
+"""The JSON tag in every result that can hold one. It says what the values mean."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from PIL import ExifTags, Image
+
+from crispdepth.errors import CrispdepthError
+from crispdepth.io.photo import open_image
+
+KEY = "crispdepth"
+VERSION = 1
+Tag = dict[str, Any]
+
+
+def encode(tag: Tag) -> str:
+    return json.dumps({KEY: VERSION, **tag})
+
+
+def decode(text: object) -> Tag:
+    """The tag in `text`; empty if the text is someone else's."""
+    if isinstance(text, bytes):
+        text = text.decode("latin-1")
+    if not isinstance(text, str) or not text.startswith(f'{{"{KEY}":'):
+        return {}
+    return json.loads(text)
+
+
+def of_image(image: Image.Image) -> Tag:
+    if image.format == "TIFF":
+        return decode(image.getexif().get(ExifTags.Base.ImageDescription))
+    return decode(image.info.get(KEY) or image.info.get("comment"))
+
+
+def is_result(path: Path) -> bool:
+    """Whether crispdepth wrote this image file."""
+    try:
+        with open_image(path) as image:
+            return bool(of_image(image))
+    except CrispdepthError:
+        return False

@@ -1,0 +1,99 @@
+"""The frozen DINOv2 encoder that every built-in model shares."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from crispdepth.errors import CrispdepthError, first_line
+
+DEFAULT_TRUNK = "facebook/dinov2-small"
+PATCH = 14
+CELL = 16
+"""Pixels of the working photo to a token, so that the heads can use strides of 2."""
+_FILES = ("config.json", "model.safetensors")
+_MAX_ASPECT = 8
+
+
+def token_grid(height: int, width: int, tokens: int, least: int = 2) -> tuple[int, int]:
+    """Even rows and columns in the photo's aspect, about `tokens` in all, and `least` or more.
+
+    >>> token_grid(480, 640, 768)
+    (24, 32)
+    """
+    aspect = min(max(height, width) / min(height, width), _MAX_ASPECT)
+    short = max(least, 2 * round(math.sqrt(tokens / aspect) / 2))
+    long = 2 * round(short * aspect / 2)
+    return (short, long) if height <= width else (long, short)
+
+
+def resize_photo(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    shrinks = height * width < pixels.shape[0] * pixels.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+def normalise_photo(pixels: Tensor) -> Tensor:
+    """N×H×W×3 uint8 to N×3×H×W with ImageNet's statistics."""
+    mean = torch.tensor([123.675, 116.28, 103.53], device=pixels.device)
+    deviation = torch.tensor([58.395, 57.12, 57.375], device=pixels.device)
+    return ((pixels - mean) / deviation).permute(0, 3, 1, 2)
+
+
+def find_trunk(name: str) -> Path:
+    """The folder that holds the trunk. The network is used only if it is not cached."""
+    if Path(name).is_dir():
+        return Path(name)
+    import huggingface_hub as hub
+
+    try:
+        cached = [hub.try_to_load_from_cache(name, file) for file in _FILES]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+        hub.utils.logging.set_verbosity_error()
+        return Path([hub.hf_hub_download(name, file) for file in _FILES][0]).parent
+    except Exception as error:  # the hub's errors share no base class with its HTTP client's
+        raise CrispdepthError(
+            f"the trunk {name} is not cached and could not be fetched ({type(error).__name__}); "
+            f"with a network, run: hf download {name} {' '.join(_FILES)}"
+        ) from error
+
+
+class Trunk(nn.Module):
+    """Four evenly spaced layers of DINOv2, for a grid of tokens."""
+
+    def __init__(self, name: str = DEFAULT_TRUNK) -> None:
+        super().__init__()
+        folder = find_trunk(name)
+        from transformers import Dinov2Model
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        try:
+            self.vit = Dinov2Model.from_pretrained(
+                folder, local_files_only=True, use_safetensors=True
+            )
+        except Exception as error:  # as above, for safetensors and JSON
+            raise CrispdepthError(
+                f"the trunk in {folder} cannot be read: {first_line(error)}"
+            ) from error
+        self.width: int = self.vit.config.hidden_size
+        self.layers = [self.vit.config.num_hidden_layers * part // 4 for part in (1, 2, 3, 4)]
+        self.requires_grad_(False).eval()
+
+    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
+        """N×3×14h×14w to patch tokens N×h×w×4C and class tokens N×4C."""
+        states = self.vit(photo, output_hidden_states=True).hidden_states
+        joined = torch.cat([F.layer_norm(states[at], (self.width,)) for at in self.layers], dim=2)
+        grid = photo.shape[2] // PATCH, photo.shape[3] // PATCH
+        return joined[:, 1:].unflatten(1, grid), joined[:, 0]
+
+    @torch.no_grad()
+    def encode(self, pixels: np.ndarray, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:
+        """Run on one H×W×3 uint8 photo, resized to `grid` tokens."""
+        resized = torch.from_numpy(resize_photo(pixels, grid[0] * PATCH, grid[1] * PATCH))
+        return self(normalise_photo(resized[None].to(self.vit.device)))

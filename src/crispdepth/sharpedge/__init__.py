@@ -1,0 +1,1 @@
+"""SharpEdge: the dual-prior network, its labels and its loss."""

@@ -1,0 +1,104 @@
+"""A branch's depth decoder (section 3.5.1): neural window CRFs, after Yuan et al. 2022."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from crispdepth.nn.layers import conv, enlarge, join, resize_like, shuffle, zeroed
+from crispdepth.nn.windows import WINDOW, relative_positions, window_tables
+from crispdepth.sharpedge.encoder import WIDTHS
+
+_HEAD = 32
+
+
+class PyramidPooling(nn.Module):
+    CELLS = (1, 2, 3, 6)
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.pools = nn.ModuleList(conv(width, width // 4, 1) for _ in self.CELLS)
+        self.merge = conv(2 * width, width, 1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        pooled = [
+            resize_like(F.relu(layer(F.adaptive_avg_pool2d(maps, cells))), maps)
+            for layer, cells in zip(self.pools, self.CELLS, strict=True)
+        ]
+        return self.merge(join(maps, *pooled))
+
+
+class CrfBlock(nn.Module):
+    """Window attention: queries and keys from the feature, values from the running prediction."""
+
+    positions: Tensor
+
+    def __init__(self, width: int, shift: int) -> None:
+        super().__init__()
+        self.shift, self.heads = shift, width // _HEAD
+        self.norm = nn.LayerNorm(width)
+        self.query, self.key, self.out = (nn.Linear(width, width) for _ in range(3))
+        self.bias = nn.Parameter(torch.zeros(self.heads, (2 * WINDOW - 1) ** 2))
+        self.register_buffer("positions", torch.from_numpy(relative_positions()), persistent=False)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, feature: Tensor, prediction: Tensor, grid: tuple[int, int]) -> Tensor:
+        """Both are N×cells×C, flattened from `grid`."""
+        count, _, width = feature.shape
+        cells, slots, mask = (
+            torch.from_numpy(table).to(feature.device) for table in window_tables(*grid, self.shift)
+        )
+
+        def by_head(windows: Tensor) -> Tensor:
+            return windows.view(count, -1, WINDOW**2, self.heads, _HEAD).transpose(2, 3)
+
+        normed = self.norm(feature).index_select(1, cells)
+        scores = by_head(self.query(normed) * _HEAD**-0.5) @ by_head(self.key(normed)).mT
+        scores += 8 * self.bias[:, self.positions] + mask[:, None]  # 8: a short run must move it far
+        message = scores.softmax(-1) @ by_head(prediction.index_select(1, cells))
+        message = message.transpose(2, 3).reshape(count, -1, width).index_select(1, slots)
+        feature = feature + self.out(message)
+        return feature + self.mlp(feature)
+
+
+class CrfStage(nn.Module):
+    def __init__(self, width: int, incoming: int) -> None:
+        super().__init__()
+        self.carry = conv(incoming, width)  if incoming != width else nn.Identity()
+        self.blocks = nn.ModuleList(CrfBlock(width, shift) for shift in (0, WINDOW // 2))
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, feature: Tensor, prediction: Tensor) -> Tensor:
+        grid = feature.shape[2], feature.shape[3]
+        flat, values = (
+            maps.permute(0, 2, 3, 1).flatten(1, 2) for maps in (feature, self.carry(prediction))
+        )
+        flat = flat + values
+        for block in self.blocks:
+            flat = block(flat, values, grid)
+        return self.norm(flat).unflatten(1, grid).permute(0, 3, 1, 2)
+
+
+class DepthDecoder(nn.Module):
+    """Four stages, in two halves, so that training can run the costly half on a small window."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pooling = PyramidPooling(WIDTHS[0])
+        incoming = (WIDTHS[0], *(width // 4 for width in WIDTHS[:-1]))
+        self.stages = nn.ModuleList(map(CrfStage, WIDTHS, incoming))
+        self.layout_head = zeroed(conv(WIDTHS[1], 2, 1))
+        self.detail_head = zeroed(conv(WIDTHS[3], 1))
+
+    def layout(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The running prediction at stride 16, and from it the depth and sky logits."""
+        running = self.stages[0](levels[0], self.pooling(levels[0]))
+        running = self.stages[1](levels[1], shuffle(running, 2))
+        return running, self.layout_head(running)
+
+    def detail(self, levels: list[Tensor], running: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """The running prediction and the depth logit at stride 4."""
+        for stage, level in zip(self.stages[2:], levels, strict=True):
+            running = stage(level, shuffle(running, 2))
+        return running, enlarge(depth, 4) + 0.25 * self.detail_head(running)

@@ -1,0 +1,88 @@
+"""Training labels made from a depth map.
+
+They start from a *level* map, larger where farther and NaN where missing: log depth, or for
+disparity a negated copy scaled to about the spread that log depth has.
+"""
+
+import cv2
+import numpy as np
+
+from crispdepth.depth import Depth
+
+_STEP = 0.03
+_SKY_BEYOND = 0.4
+_SNAP_PIXELS = 4
+
+
+def _square(radius: int) -> np.ndarray:
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def _extremes(level: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest known level within `radius`."""
+    low = cv2.erode(np.nan_to_num(level, nan=1e3), _square(radius))
+    return low, cv2.dilate(np.nan_to_num(level, nan=-1e3), _square(radius))
+
+
+def level_map(depth: Depth) -> np.ndarray:
+    """Sky without a depth of its own is put behind everything else."""
+    if not depth.valid.any():
+        return depth.values
+    if depth.kind == "disparity":
+        centred = np.nanmean(depth.values) - depth.values
+        level = centred * np.float32(0.25 / (np.nanmean(np.abs(centred)) + 1e-12))
+    else:
+        level = np.log(depth.values)
+    if depth.sky is not None:
+        level[depth.sky & ~depth.valid] = np.nanquantile(level, 0.995) + _SKY_BEYOND
+    return level
+
+
+def gradient_label(level: np.ndarray, photo: np.ndarray, exact: bool) -> np.ndarray:
+    """Section 3.5.1: Canny edges of the depth. Holes make none.
+
+    Unless the depth is `exact`, each moves onto the nearest of the photo's Canny edges, and is
+    dropped if none is close.
+    """
+    filled = np.nan_to_num(level)
+    dx, dy = (
+        (cv2.Sobel(filled, cv2.CV_32F, *axis) * 1000).clip(-16000, 16000).astype(np.int16)
+        for axis in ((1, 0), (0, 1))
+    )
+    edges = cv2.Canny(dx, dy, 100, 200, L2gradient=True) > 0
+    edges &= cv2.dilate(np.isnan(level).astype(np.uint8), _square(1)) == 0
+    if exact:
+        return edges
+    outlines = cv2.Canny(photo, 50, 120)
+    moved = np.zeros_like(edges)
+    if outlines.any():
+        distance, nearest = cv2.distanceTransformWithLabels(
+            255 - outlines, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        moved = np.isin(nearest, nearest[edges & (distance <= _SNAP_PIXELS)]) & (outlines > 0)
+    return moved
+
+
+def side_label(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For exact depth: whether each pixel is on the near side of a step, and how much that counts.
+
+    The weight is zero away from steps, and greatest right beside a large one.
+    """
+    jump = np.zeros(level.shape, np.float32)
+    for values, sizes in ((level, jump), (level.T, jump.T)):
+        change = np.abs(np.diff(values, axis=0, prepend=values[:1], append=values[-1:]))
+        change = np.nan_to_num(change, nan=0)
+        sharp = change[1:-1] - np.minimum(change[:-2], change[2:])  # a steep slope is no step
+        sharp *= sharp > _STEP
+        np.maximum(sizes[1:], sharp, out=sizes[1:])
+        np.maximum(sizes[:-1], sharp, out=sizes[:-1])
+    size = (jump / 0.12).clip(0, 1)
+    weight = 0.25 * cv2.dilate(size, _square(4)) + 0.35 * cv2.dilate(size, _square(1)) + 0.4 * size
+    low, high = _extremes(level, 5)
+    return level < (low + high) / 2, weight * ~np.isnan(level)
+
+
+def away_from_edges(level: np.ndarray) -> np.ndarray:
+    """For sensor depth: the pixels to trust. Its edges are soft and misplaced, and teach blur."""
+    low, high = _extremes(level, 2)
+    return cv2.dilate((high - low > 0.08).astype(np.uint8), _square(2)) == 0

@@ -1,0 +1,116 @@
+"""The training loss: the paper's three terms (eq. 8), and those of the full-size stage."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from crispdepth.nn.layers import resize_like
+from crispdepth.nn.losses import gradient_difference, gradient_matching, silog, weighted_mean
+from crispdepth.sharpedge.network import Coarse
+from crispdepth.sharpedge.steps import Surfaces
+
+WEIGHTS = {
+    "depth": 0.5,
+    "saliency": 0.6,
+    "gradient": 0.3,
+    "gradient_anchor": 0.3,
+    "smoothness": 1.5,
+    "composed": 4.0,
+    "side": 1.5,
+    "sky": 0.5,
+}
+"""The first three are the paper's."""
+
+
+class Targets(NamedTuple):
+    """Maps are N×1×H×W, and flags N×1×1×1. Levels are as in `labels`, with zero where missing."""
+
+    in_metres: Tensor
+    is_disparity: Tensor
+    layout: Tensor
+    """Levels at stride 16, over all tokens."""
+    layout_weight: Tensor
+    layout_sky: Tensor
+    """From 0 to 1, or negative where unknown."""
+    level: Tensor
+    """This and the rest are at full size, over the photo window."""
+    weight: Tensor
+    sky: Tensor
+    is_near: Tensor
+    side_weight: Tensor
+    saliency: Tensor
+    edges: Tensor
+
+
+def _aligner(layout: Tensor, truth: Targets) -> Callable[[Tensor], Tensor]:
+    """A map from log depth to each label's own levels, fitted on the whole layout.
+
+    Metres are compared as they are, relative depth after a scale, disparity after a scale and shift.
+    """
+
+    def moments(values: Tensor) -> tuple[Tensor, Tensor]:
+        mean = weighted_mean(values, truth.layout_weight)
+        return mean, weighted_mean((values - mean).abs(), truth.layout_weight)
+
+    centre = weighted_mean(layout, truth.layout_weight)
+    true_mean, true_spread = moments(truth.layout)
+    offset = torch.where(truth.in_metres, 0, true_mean - centre)
+
+    def negated_inverse(log_depth: Tensor) -> Tensor:
+        return -(centre - log_depth).clamp_max(6).exp()
+
+    mean, spread = moments(negated_inverse(layout))
+    stretch = true_spread / (spread + 0.01)
+    return lambda log_depth: torch.where(
+        truth.is_disparity, (negated_inverse(log_depth) - mean) * stretch + true_mean, log_depth + offset
+    )
+
+
+def _sky_loss(logit: Tensor, sky: Tensor) -> Tensor:
+    loss = F.binary_cross_entropy_with_logits(logit, sky.clamp_min(0), reduction="none")
+    return weighted_mean(loss, (sky >= 0).float()).mean()
+
+
+def _prior_loss(maps: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
+    first, second = (F.binary_cross_entropy_with_logits(resize_like(each, truth), truth) for each in maps)
+    return (first + second) / 2
+
+
+def loss_terms(
+    coarse: Coarse,
+    priors: tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]],
+    surfaces: Surfaces,
+    truth: Targets,
+) -> dict[str, Tensor]:
+    """Each term of `WEIGHTS`, unweighted."""
+    layouts = coarse.layout.chunk(2, 1)
+    errors = [_aligner(each, truth)(each) - truth.layout for each in layouts]
+    align = _aligner(coarse.layout.mean(1, keepdim=True), truth)
+
+    weight = F.avg_pool2d(truth.weight, 4)
+    error = align(coarse.depth) - F.avg_pool2d(truth.level * truth.weight, 4) / weight.clamp_min(1e-6)
+    depth = silog(error, weight) + sum(silog(each, truth.layout_weight) for each in errors) / 2
+    smoothness = gradient_matching(error, weight, (1, 2, 4))
+    smoothness += sum(gradient_matching(each, truth.layout_weight, (1, 2)) for each in errors) / 4
+
+    # At a true step each surface is judged only on its own side, so the step keeps its height.
+    # Elsewhere the network's own choice stands, so a gap between the surfaces there costs it.
+    is_near = torch.where(truth.side_weight > 0, truth.is_near, surfaces.side > 0)
+    composed = align(surfaces.compose(is_near)) - truth.level
+    side = sum(
+        share * F.binary_cross_entropy_with_logits(logit, truth.is_near.float(), truth.side_weight, reduction="sum")
+        for share, logit in ((0.3, surfaces.first_side), (0.7, surfaces.side))
+    )
+    return {
+        "depth": depth / 2,
+        "saliency": _prior_loss(priors[0], truth.saliency),
+        "gradient": gradient_difference(priors[1][1].sigmoid(), truth.edges),
+        "gradient_anchor": _prior_loss(priors[1], truth.edges),
+        "smoothness": smoothness,
+        "composed": gradient_matching(composed, truth.weight, (1, 2, 4)),
+        "side": side / (truth.side_weight.sum() + 100),
+        "sky": _sky_loss(surfaces.sky, truth.sky) + _sky_loss(coarse.layout_sky, truth.layout_sky),
+    }

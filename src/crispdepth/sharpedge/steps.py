@@ -1,0 +1,99 @@
+"""The full-size stage, which the paper lacks: each pixel chooses the near or the far surface.
+
+Enlarging a coarse map, or regressing at full size, spreads a step over several pixels. Here two
+smooth surfaces are predicted, and a sharp boundary between them. Both surfaces are mixtures of the
+coarse map's own values nearby, so neither can overshoot and leave a rim.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from crispdepth.nn.layers import Residual, conv, enlarge, join, shuffle, unshuffle, zeroed
+
+_GROWTH = (1, 1, 2)  # windows of radius 1, 2 and 4 coarse cells
+
+
+class Surfaces(NamedTuple):
+    near: Tensor
+    """Log depth at stride 4."""
+    far: Tensor
+    side: Tensor
+    """A full-size logit, positive where the pixel belongs to the near surface."""
+    first_side: Tensor
+    """The estimate that `side` refines."""
+    sky: Tensor
+    """A full-size logit."""
+
+    def compose(self, is_near: Tensor) -> Tensor:
+        return torch.where(is_near, enlarge(self.near, 4), enlarge(self.far, 4))
+
+
+def _running_maxima(depth: Tensor) -> Tensor:
+    maxima = [depth]
+    for radius in _GROWTH:
+        maxima.append(F.max_pool2d(maxima[-1], 2 * radius + 1, 1, radius))
+    return torch.cat(maxima[1:], 1)
+
+
+@torch.no_grad()
+def colour_vote(photo: Tensor, nearness: Tensor, stride: int, radius: int) -> Tensor:
+    """Place each pixel's colour between the local mean colours of the far and the near side.
+
+    `nearness` is from 0 to 1, at full size. The vote is −1 at the far colour and 1 at the near one,
+    and fades to 0 where the two are alike.
+    """
+    near, far = nearness**2, (1 - nearness) ** 2
+    sums = F.avg_pool2d(join(photo * near, photo * far, near, far), stride)
+    sums = F.avg_pool2d(sums, 2 * radius + 1, 1, radius)
+    mean = (sums[:, :3] + sums[:, 3:6]) / (sums[:, 6:7] + sums[:, 7:])
+    near = (sums[:, :3] + 0.003 * mean) / (sums[:, 6:7] + 0.003)
+    far = (sums[:, 3:6] + 0.003 * mean) / (sums[:, 7:] + 0.003)
+    slope = 2 * (near - far) / ((near - far).square().sum(1, keepdim=True) + 0.01)
+    plane = enlarge(join(slope, (slope * (near + far) / 2).sum(1, keepdim=True)), stride)
+    return ((plane[:, :3] * photo).sum(1, keepdim=True) - plane[:, 3:]).clamp(-1.5, 1.5)
+
+
+class StepStage(nn.Module):
+    """Full-size maps are handled as 2×2 blocks at half size, which costs far less."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.photo = conv(24, 32)
+        self.down = conv(32, 48, 2, 2)
+        self.features, self.shape = conv(features, 48, 1), conv(10, 48)
+        self.quarter = nn.Sequential(Residual(48), Residual(48, 2), Residual(48), nn.ReLU())
+        self.mixtures = zeroed(conv(48, 2 * (1 + len(_GROWTH)), 1))
+        self.up = conv(48, 4 * 32, 1)
+        self.half_size = nn.Sequential(Residual(32), nn.ReLU())
+        self.first_head = conv(32, 4, 1)
+        self.votes = conv(8, 32)
+        self.second = nn.Sequential(Residual(32), nn.ReLU())
+        self.head = zeroed(conv(32, 8, 1))
+
+    def forward(self, photo: Tensor, depth: Tensor, features: Tensor, sky: Tensor) -> Surfaces:
+        """The photo is N×3×H×W. Log depth, features and the sky's logit are at stride 4."""
+        lower, higher = -_running_maxima(-depth) - depth, _running_maxima(depth) - depth
+        with torch.no_grad():
+            nearness = (higher + 0.003) / (higher - lower + 0.006)
+            bend = F.avg_pool2d(F.pad(depth, (1, 1, 1, 1), "replicate"), 3, 1) - depth
+            shape = join(*(torch.asinh(20 * each) for each in (lower, higher, 4 * bend)), 4 * nearness - 2)
+            vote = colour_vote(photo, enlarge(nearness[:, 1:2], 4), 4, 2)
+            mean = enlarge(F.avg_pool2d(photo, 4), 4)
+            detail = torch.asinh(8 * (photo - mean))
+            pixels = unshuffle(join(detail, vote, photo.mean(1, keepdim=True), photo[:, :1] - photo[:, 2:]), 2)
+
+        half = self.photo(pixels)
+        quarter = self.quarter(self.down(half.relu()) + self.features(features) + self.shape(shape))
+        to_near, to_far = (each.softmax(1)[:, 1:] for each in self.mixtures(quarter).chunk(2, 1))
+        near = depth + (to_near * lower).sum(1, keepdim=True)
+        far = depth + (to_far * higher).sum(1, keepdim=True)
+
+        half = self.half_size(half + shuffle(self.up(quarter), 2))
+        first = shuffle(self.first_head(half), 2)
+        belief = first.detach().sigmoid()
+        votes = unshuffle(join(colour_vote(photo, belief, 2, 2), 2 * belief - 1), 2)
+        change = 2 * shuffle(self.head(self.second(half + self.votes(votes))), 2)
+        return Surfaces(near, far, first + change[:, :1], first, enlarge(sky, 4) + change[:, 1:])

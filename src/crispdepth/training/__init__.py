@@ -1,0 +1,1 @@
+"""Train a model on manifests of photos and depth. Needs the `train` extra."""

@@ -1,0 +1,52 @@
+"""Fixed augmented views of a photo. The trunk runs once on each, so they cannot change by step."""
+
+import zlib
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from crispdepth.nn.trunk import token_grid
+
+LEAST_SIDE = 20
+"""The fewest tokens along a view's side: training cuts squares of this size."""
+
+
+@dataclass(frozen=True)
+class View:
+    box: tuple[int, int, int, int]
+    """Top, left, height and width in the photo."""
+    grid: tuple[int, int]
+    flip: bool = False
+    gain: tuple[float, ...] = (1.0, 1.0, 1.0)
+    gamma: float = 1.0
+
+    def cut(self, array: np.ndarray) -> np.ndarray:
+        top, left, height, width = self.box
+        part = array[top : top + height, left : left + width]
+        return np.ascontiguousarray(part[:, ::-1] if self.flip else part)
+
+    def photo(self, pixels: np.ndarray) -> np.ndarray:
+        levels = (np.arange(256)[:, None] / 255) ** self.gamma * self.gain
+        return cv2.LUT(self.cut(pixels), np.rint(levels.clip(0, 1) * 255).astype(np.uint8)[None])
+
+
+def make_view(name: str, number: int, shape: tuple[int, ...], tokens: int, crop: float) -> View:
+    """View 0 is the plain photo. Later ones alternate flips, jitter brightness and contrast, and
+    keep a share of each side between `crop` and 1. The photo's file name seeds them."""
+    height, width = shape[:2]
+    grid = token_grid(height, width, tokens, LEAST_SIDE)
+    if number == 0:
+        return View((0, 0, height, width), grid)
+    rng = np.random.default_rng([zlib.crc32(name.encode(errors="replace")), number])
+    share = crop ** rng.random()
+    rows, columns = max(1, round(height * share)), max(1, round(width * share))
+    top, left = int(rng.integers(height - rows + 1)), int(rng.integers(width - columns + 1))
+    gain = rng.uniform(0.8, 1.15) * rng.uniform(0.93, 1.07, 3)
+    return View(
+        (top, left, rows, columns),
+        grid,
+        flip=number % 2 == 1,
+        gain=tuple(gain.tolist()),
+        gamma=float(rng.uniform(0.8, 1.25)),
+    )
