@@ -1,0 +1,8 @@
+"""Depth from photos, with edges that sit on the objects' edges."""
+
+from crispdepth.camera import Camera
+from crispdepth.depth import Depth, read_depth
+from crispdepth.errors import CrispdepthError
+from crispdepth.models import Model, load
+
+__all__ = ["Camera", "CrispdepthError", "Depth", "Model", "load", "read_depth"]

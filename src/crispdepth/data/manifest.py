@@ -151,7 +151,9 @@ def _pair(header: list[str], cells: list[str], folder: Path) -> Pair:
     if not 0 < numbers.get("scale", 1) < math.inf:
         raise CrispdepthError(f"scale is a positive number, not {row['scale']}")
     fx = numbers.get("fx", numbers.get("focal", numbers.get("fy")))
-    camera = None if fx is None else Camera(fx, *map(numbers.get, ("fy", "cx", "cy")))
+    camera = (
+        None if fx is None else Camera(fx, numbers.get("fy"), numbers.get("cx"), numbers.get("cy"))
+    )
     return Pair(
         files["image"],
         files["depth"],

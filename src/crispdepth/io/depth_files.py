@@ -1,6 +1,10 @@
 """Read and write the stored numbers of a depth file, with its tag. No units are applied here."""
 
+import os
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +17,7 @@ from crispdepth.io.atomic import atomic
 from crispdepth.io.photo import check_size, open_image
 
 _PFM_HEADER = re.compile(rb"P([fF])\s+(\d+)\s+(\d+)\s+(\S+)[ \r]*\n")
+_HUSH = threading.Lock()
 
 
 def read_array(path: Path) -> tuple[np.ndarray, tags.Tag]:
@@ -65,6 +70,20 @@ def _read_pfm(path: Path) -> tuple[np.ndarray, tags.Tag]:
     return np.memmap(path, dtype, "r", header.end(), shape)[::-1], {}
 
 
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """OpenEXR prints its own lines about a damaged file, from C and from Python."""
+    with _HUSH, open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+        stderr = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+@_hushed()
 def _read_exr(path: Path) -> tuple[np.ndarray, tags.Tag]:
     with path.open("rb") as file:
         if file.read(4) != b"v/1\x01":
@@ -73,6 +92,8 @@ def _read_exr(path: Path) -> tuple[np.ndarray, tags.Tag]:
         low, high = exr.header()["dataWindow"]
         check_size(int(high[0]) - int(low[0]) + 1, int(high[1]) - int(low[1]) + 1, path)
     with OpenEXR.File(str(path)) as exr:
+        if not exr.parts:
+            raise CrispdepthError(f"{path}: is damaged or cut off")
         channels = exr.channels()
         names = [name for name in channels if name.split(".")[-1] == "Z"] or list(channels)
         if len(names) != 1:

@@ -6,7 +6,9 @@ from torch import Tensor
 def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:
     """One mean for each sample, as N×1×1×1; zero where it has no weight."""
     axes = (1, 2, 3)
-    return (values * weight).sum(axes, keepdim=True) / weight.sum(axes, keepdim=True).clamp_min(1e-3)
+    return (values * weight).sum(axes, keepdim=True) / weight.sum(axes, keepdim=True).clamp_min(
+        1e-3
+    )
 
 
 def silog(error: Tensor, weight: Tensor, focus: float = 0.85) -> Tensor:

@@ -55,7 +55,8 @@ def find_trunk(name: str) -> Path:
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
         hub.utils.logging.set_verbosity_error()
-        return Path([hub.hf_hub_download(name, file) for file in _FILES][0]).parent
+        fetched = [hub.hf_hub_download(name, file) for file in _FILES]
+        return Path(fetched[0]).parent
     except Exception as error:  # the hub's errors share no base class with its HTTP client's
         raise CrispdepthError(
             f"the trunk {name} is not cached and could not be fetched ({type(error).__name__}); "

@@ -55,7 +55,9 @@ class CrfBlock(nn.Module):
 
         normed = self.norm(feature).index_select(1, cells)
         scores = by_head(self.query(normed) * _HEAD**-0.5) @ by_head(self.key(normed)).mT
-        scores += 8 * self.bias[:, self.positions] + mask[:, None]  # 8: a short run must move it far
+        scores += (
+            8 * self.bias[:, self.positions] + mask[:, None]
+        )  # 8: a short run must move it far
         message = scores.softmax(-1) @ by_head(prediction.index_select(1, cells))
         message = message.transpose(2, 3).reshape(count, -1, width).index_select(1, slots)
         feature = feature + self.out(message)
@@ -65,7 +67,7 @@ class CrfBlock(nn.Module):
 class CrfStage(nn.Module):
     def __init__(self, width: int, incoming: int) -> None:
         super().__init__()
-        self.carry = conv(incoming, width)  if incoming != width else nn.Identity()
+        self.carry = conv(incoming, width) if incoming != width else nn.Identity()
         self.blocks = nn.ModuleList(CrfBlock(width, shift) for shift in (0, WINDOW // 2))
         self.norm = nn.LayerNorm(width)
 

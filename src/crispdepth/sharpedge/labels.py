@@ -86,3 +86,26 @@ def away_from_edges(level: np.ndarray) -> np.ndarray:
     """For sensor depth: the pixels to trust. Its edges are soft and misplaced, and teach blur."""
     low, high = _extremes(level, 2)
     return cv2.dilate((high - low > 0.08).astype(np.uint8), _square(2)) == 0
+
+
+def without_terraces(level: np.ndarray) -> np.ndarray:
+    """Smooth out the steps that rounding leaves in sensor depth. Holes stay, and do not spread."""
+    known = ~np.isnan(level)
+    total, share = (
+        cv2.GaussianBlur(each, (9, 9), 2)
+        for each in (np.nan_to_num(level), known.astype(np.float32))
+    )
+    return np.where(known, total / share.clip(1e-6), level)
+
+
+def sky_label(depth: Depth, exact: bool) -> np.ndarray:
+    """1 for sky, 0 for anything else, and −1 where unknown.
+
+    Without a mask, a pixel with a measured distance is not sky; one with a disparity may be.
+    """
+    if depth.sky is None:
+        return np.where(depth.valid & (depth.kind != "disparity"), 0, -1).astype(np.int8)
+    label = depth.sky.astype(np.int8)
+    if not exact:
+        label[cv2.morphologyEx(label.view(np.uint8), cv2.MORPH_GRADIENT, _square(4)) > 0] = -1
+    return label

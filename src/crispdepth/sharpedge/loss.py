@@ -48,7 +48,7 @@ class Targets(NamedTuple):
 def _aligner(layout: Tensor, truth: Targets) -> Callable[[Tensor], Tensor]:
     """A map from log depth to each label's own levels, fitted on the whole layout.
 
-    Metres are compared as they are, relative depth after a scale, disparity after a scale and shift.
+    Metres are compared as they are, relative depth after a scale, and disparity after a shift too.
     """
 
     def moments(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,7 +65,9 @@ def _aligner(layout: Tensor, truth: Targets) -> Callable[[Tensor], Tensor]:
     mean, spread = moments(negated_inverse(layout))
     stretch = true_spread / (spread + 0.01)
     return lambda log_depth: torch.where(
-        truth.is_disparity, (negated_inverse(log_depth) - mean) * stretch + true_mean, log_depth + offset
+        truth.is_disparity,
+        (negated_inverse(log_depth) - mean) * stretch + true_mean,
+        log_depth + offset,
     )
 
 
@@ -75,7 +77,9 @@ def _sky_loss(logit: Tensor, sky: Tensor) -> Tensor:
 
 
 def _prior_loss(maps: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
-    first, second = (F.binary_cross_entropy_with_logits(resize_like(each, truth), truth) for each in maps)
+    first, second = (
+        F.binary_cross_entropy_with_logits(resize_like(each, truth), truth) for each in maps
+    )
     return (first + second) / 2
 
 
@@ -91,7 +95,9 @@ def loss_terms(
     align = _aligner(coarse.layout.mean(1, keepdim=True), truth)
 
     weight = F.avg_pool2d(truth.weight, 4)
-    error = align(coarse.depth) - F.avg_pool2d(truth.level * truth.weight, 4) / weight.clamp_min(1e-6)
+    error = align(coarse.depth) - F.avg_pool2d(truth.level * truth.weight, 4) / weight.clamp_min(
+        1e-6
+    )
     depth = silog(error, weight) + sum(silog(each, truth.layout_weight) for each in errors) / 2
     smoothness = gradient_matching(error, weight, (1, 2, 4))
     smoothness += sum(gradient_matching(each, truth.layout_weight, (1, 2)) for each in errors) / 4
@@ -101,7 +107,10 @@ def loss_terms(
     is_near = torch.where(truth.side_weight > 0, truth.is_near, surfaces.side > 0)
     composed = align(surfaces.compose(is_near)) - truth.level
     side = sum(
-        share * F.binary_cross_entropy_with_logits(logit, truth.is_near.float(), truth.side_weight, reduction="sum")
+        share
+        * F.binary_cross_entropy_with_logits(
+            logit, truth.is_near.float(), truth.side_weight, reduction="sum"
+        )
         for share, logit in ((0.3, surfaces.first_side), (0.7, surfaces.side))
     )
     return {

@@ -33,7 +33,9 @@ def cut_windows(maps: Tensor, corners: Tensor, size: int) -> Tensor:
     """From each sample, the square of `size` cells whose top left is in N×2 `corners`."""
     span = corners[:, :, None] + torch.arange(size, device=maps.device)
     samples = torch.arange(len(maps), device=maps.device)[:, None, None]
-    return maps.permute(0, 2, 3, 1)[samples, span[:, 0, :, None], span[:, 1, None]].permute(0, 3, 1, 2)
+    return maps.permute(0, 2, 3, 1)[samples, span[:, 0, :, None], span[:, 1, None]].permute(
+        0, 3, 1, 2
+    )
 
 
 class Branch(nn.Module):
@@ -61,6 +63,13 @@ class SharpEdge(nn.Module):
         self.token_norm.fit(tokens)
         self.summary_norm.fit(summary.chunk(4, 1)[3])
 
+    @torch.no_grad()
+    def shift(self, logit: float) -> None:
+        """Add to both branches' depth logits, which scales all depth."""
+        for branch in (self.saliency, self.gradient):
+            assert branch.decoder.layout_head.bias is not None
+            branch.decoder.layout_head.bias[0] += logit
+
     def forward(
         self, tokens: Tensor, summary: Tensor, photo: Tensor, corners: Tensor | None = None
     ) -> Coarse:
@@ -82,7 +91,9 @@ class SharpEdge(nn.Module):
             deep = branch.encoder.deep(tokens, summary)
             running, layout = branch.decoder.layout(deep)
             levels = [window(deep[0], 2), window(deep[1]), *branch.encoder.shallow(seen, stem)]
-            feature, depth = branch.decoder.detail(levels[2:], window(running), window(layout[:, :1]))
+            feature, depth = branch.decoder.detail(
+                levels[2:], window(running), window(layout[:, :1])
+            )
             layouts.append(layout[:, :1])
             skies.append(layout[:, 1:])
             depths.append(depth)

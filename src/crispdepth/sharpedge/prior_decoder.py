@@ -31,7 +31,9 @@ class Cascade(nn.Module):
         self.head = nn.Sequential(conv(3 * _WIDTH, _WIDTH, 1), nn.ReLU(), conv(_WIDTH, outputs))
 
     def forward(self, levels: list[Tensor]) -> Tensor:
-        deep, middle, shallow = (each(level) for each, level in zip(self.contexts, levels, strict=True))
+        deep, middle, shallow = (
+            each(level) for each, level in zip(self.contexts, levels, strict=True)
+        )
         deep = enlarge(deep, 2)
         deeper = enlarge(join(deep, middle * deep), 2)
         return self.head(join(deeper, shallow * deeper[:, _WIDTH:]))

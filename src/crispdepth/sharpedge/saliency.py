@@ -6,13 +6,18 @@ from crispdepth.nn.layers import Residual, Standardise, conv, shuffle
 
 
 class SaliencyPredictor(nn.Module):
-    """A small head on the frozen trunk, so labelling a photo with cached features is nearly free."""
+    """A small head on the frozen trunk, so a photo with cached features costs little to label."""
 
-    def __init__(self, trunk_width: int) -> None:
+    def __init__(self, trunk_width: int = 384) -> None:
         super().__init__()
         self.norm = Standardise(4 * trunk_width)
         self.layers = nn.Sequential(
-            nn.Dropout2d(0.2), conv(4 * trunk_width, 48, 1), Residual(48), Residual(48, 3), nn.ReLU(), conv(48, 16)
+            nn.Dropout2d(0.2),
+            conv(4 * trunk_width, 48, 1),
+            Residual(48),
+            Residual(48, 3),
+            nn.ReLU(),
+            conv(48, 16),
         )
 
     def forward(self, tokens: Tensor) -> Tensor:

@@ -79,11 +79,15 @@ class StepStage(nn.Module):
         with torch.no_grad():
             nearness = (higher + 0.003) / (higher - lower + 0.006)
             bend = F.avg_pool2d(F.pad(depth, (1, 1, 1, 1), "replicate"), 3, 1) - depth
-            shape = join(*(torch.asinh(20 * each) for each in (lower, higher, 4 * bend)), 4 * nearness - 2)
+            shape = join(
+                *(torch.asinh(20 * each) for each in (lower, higher, 4 * bend)), 4 * nearness - 2
+            )
             vote = colour_vote(photo, enlarge(nearness[:, 1:2], 4), 4, 2)
             mean = enlarge(F.avg_pool2d(photo, 4), 4)
             detail = torch.asinh(8 * (photo - mean))
-            pixels = unshuffle(join(detail, vote, photo.mean(1, keepdim=True), photo[:, :1] - photo[:, 2:]), 2)
+            pixels = unshuffle(
+                join(detail, vote, photo.mean(1, keepdim=True), photo[:, :1] - photo[:, 2:]), 2
+            )
 
         half = self.photo(pixels)
         quarter = self.quarter(self.down(half.relu()) + self.features(features) + self.shape(shape))

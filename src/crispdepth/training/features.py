@@ -34,12 +34,16 @@ class FeatureCache:
         key = digest(self.name, hashlib.sha256(pixels.data).hexdigest(), view)
         path = self.folder / f"{key}.features"
         if not path.exists():
-            tokens, summary = (each[0].cpu() for each in self.trunk.encode(view.photo(pixels), view.grid))
+            tokens, summary = (
+                each[0].cpu() for each in self.trunk.encode(view.photo(pixels), view.grid)
+            )
             low, high = tokens.flatten(0, 1).aminmax(dim=0)
             centre, step = (high + low) / 2, ((high - low) / 254).clamp_min(1e-8)
             codes = ((tokens - centre) / step).round().to(torch.int8)
             with atomic(path) as partial:
-                save_file({"codes": codes, "centre": centre, "step": step, "summary": summary}, partial)
+                save_file(
+                    {"codes": codes, "centre": centre, "step": step, "summary": summary}, partial
+                )
         return path
 
 

@@ -31,13 +31,18 @@ def paste(
     standing = len(spots) > 0 and top + rows < mask.shape[0] - 2 and rng.random() < 0.75
     if standing:
         y, x = spots[rng.integers(len(spots))]
-        distance, zoom = depth[y, x] * 0.98, height * rng.uniform(0.3, 0.7) / max(rows, columns * 0.8)
+        distance, zoom = (
+            depth[y, x] * 0.98,
+            height * rng.uniform(0.3, 0.7) / max(rows, columns * 0.8),
+        )
     else:
         y, x = height * rng.uniform(1.02, 1.1), width * rng.uniform(0.2, 0.8)
         distance = np.quantile(depth[::4, ::4], 0.12) * rng.uniform(0.55, 1)
         zoom = height * rng.uniform(0.6, 1) / max(rows, columns * 0.8)
     across = zoom * rng.choice([-1, 1])
-    move = np.array([[across, 0, x - across * (left + columns / 2)], [0, zoom, y - zoom * (top + rows)]])
+    move = np.array(
+        [[across, 0, x - across * (left + columns / 2)], [0, zoom, y - zoom * (top + rows)]]
+    )
 
     # Masks are drawn a little wide: without the erosion a rim of old background would be subject.
     soft = cv2.GaussianBlur(cv2.erode(mask, np.ones((3, 3))).astype(np.float32), (0, 0), 0.9)

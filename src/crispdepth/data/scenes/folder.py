@@ -44,7 +44,11 @@ def write_scenes(
         files = {"image": stem.with_suffix(".png"), "depth": stem.with_suffix(".exr"), **files}
         if not files["depth"].exists():
             frame = render_scene([seed, number], size, photos, cutouts)
-            for name, picture in (("image", frame.photo), ("saliency", frame.saliency), ("sky", frame.depth.sky)):
+            for name, picture in (
+                ("image", frame.photo),
+                ("saliency", frame.saliency),
+                ("sky", frame.depth.sky),
+            ):
                 with atomic(files[name]) as partial:
                     Image.fromarray(np.asarray(picture)).save(partial, "PNG", compress_level=1)
             frame.depth.save(files["depth"])
@@ -57,7 +61,9 @@ def _claim(folder: Path, settings: str) -> None:
     marker = folder / _MARKER
     if marker.exists():
         if marker.read_text(encoding="utf-8") != settings:
-            raise CrispdepthError(f"{folder}: holds scenes made with other settings; use a new folder")
+            raise CrispdepthError(
+                f"{folder}: holds scenes made with other settings; use a new folder"
+            )
     elif folder.exists() and any(folder.iterdir()):
         raise CrispdepthError(f"{folder}: holds other files; use a new folder")
     else:

@@ -6,7 +6,16 @@ import numpy as np
 
 from crispdepth.data.scenes.materials import Palette
 from crispdepth.data.scenes.meshes import (
-    Mesh, blob, box, curve, cushion, lathe, place, sheets, tube, waves,
+    Mesh,
+    blob,
+    box,
+    curve,
+    cushion,
+    lathe,
+    place,
+    sheets,
+    tube,
+    waves,
 )
 
 _FEET = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
@@ -24,7 +33,12 @@ def vessel(p: Palette) -> list[Mesh]:
     profile = np.vstack([profile, [[1, lip], [1, lip * 0.88], [rng.choice([0.4, 1]), 0.01]]])
     parts = [lathe(profile[:, 0], profile[:, 1] * width, material)]
     if rng.random() < 0.3:
-        grip = [[width / 2, 0.85, 0], [width + 0.5, 0.9, 0], [width + 0.5, 0.2, 0], [width / 2, 0.2, 0]]
+        grip = [
+            [width / 2, 0.85, 0],
+            [width + 0.5, 0.9, 0],
+            [width + 0.5, 0.2, 0],
+            [width / 2, 0.2, 0],
+        ]
         parts.append(tube(curve(grip), 0.035, material))
     return parts
 
@@ -71,11 +85,15 @@ def _legs(p: Palette, width: float, length: float, height: float) -> list[Mesh]:
     parts = [tube([top, top * [splay, 0, splay]], radius, material, sides) for top in tops]
     if rng.random() < 0.4:
         low = [top * [1, 0.35, 1] for top in tops]
-        parts += [tube([low[a], low[b]], radius * 0.7, material) for a, b in ((0, 1), (2, 3), (0, 2))]
+        parts += [
+            tube([low[a], low[b]], radius * 0.7, material) for a, b in ((0, 1), (2, 3), (0, 2))
+        ]
     return parts
 
 
-def scatter(p: Palette, count: int, width: float, length: float, y: float, size: float) -> list[Mesh]:
+def scatter(
+    p: Palette, count: int, width: float, length: float, y: float, size: float
+) -> list[Mesh]:
     """Trinkets on a level surface."""
     rng, parts = p.rng, []
     for _ in range(count):
@@ -86,8 +104,14 @@ def scatter(p: Palette, count: int, width: float, length: float, y: float, size:
 
 def table(p: Palette) -> list[Mesh]:
     rng = p.rng
-    width, length, height = rng.uniform(0.6, 1.9), rng.uniform(0.5, 1), rng.choice([0.45, 0.74, 0.76])
-    top = box([0, height - 0.02, 0], [width, 0.04, length], p.wood() if rng.random() < 0.5 else p.any(1))
+    width, length, height = (
+        rng.uniform(0.6, 1.9),
+        rng.uniform(0.5, 1),
+        rng.choice([0.45, 0.74, 0.76]),
+    )
+    top = box(
+        [0, height - 0.02, 0], [width, 0.04, length], p.wood() if rng.random() < 0.5 else p.any(1)
+    )
     things = scatter(p, int(rng.integers(0, 8)), width, length, height, 0.35)
     return [top, *_legs(p, width, length, height - 0.03), *things]
 
@@ -100,7 +124,9 @@ def chair(p: Palette) -> list[Mesh]:
     for x in np.linspace(-0.2, 0.2, rng.integers(2, 7)):
         parts.append(tube([[x, 0.46, -0.2], [x, top - 0.03, -0.26]], 0.014, material))
     rest = rng.uniform(0.06, 0.45)
-    parts.append(cushion([0, top - rest / 2, -0.25], [0.46, rest, 0.06], material, rng.uniform(0.2, 0.6)))
+    parts.append(
+        cushion([0, top - rest / 2, -0.25], [0.46, rest, 0.06], material, rng.uniform(0.2, 0.6))
+    )
     if rng.random() < 0.3:
         for x in (-0.25, 0.25):
             arm = curve([[x, 0.7, -0.22], [x, 0.72, 0.3], [x, 0.45, 0.18]], 8)
@@ -121,7 +147,9 @@ def sofa(p: Palette) -> list[Mesh]:
             pillow = [cushion([0, 0, 0], [0.42, 0.4, 0.15], p.any(0.4), 0.55)]
             parts += place(pillow, [x, 0.66, 0.35 - length / 2], rng.normal(0, 0.4), -0.4)
     for side in (-1, 1) if length < 1 else ():
-        parts.append(cushion([side * (width / 2 + 0.08), 0.35, 0], [0.2, 0.6, length], material, soft))
+        parts.append(
+            cushion([side * (width / 2 + 0.08), 0.35, 0], [0.2, 0.6, length], material, soft)
+        )
     return parts
 
 
@@ -177,7 +205,9 @@ def drape(p: Palette, width: float, height: float) -> list[Mesh]:
     """Hanging cloth with folds."""
     x, y = np.meshgrid(np.linspace(-width / 2, width / 2, 70), np.linspace(height, 0, 30))
     folds = waves(p.rng, np.stack([x, y * p.rng.uniform(0.05, 0.6)], -1), 7 / width)
-    return [sheets(np.stack([x, y, folds * width * p.rng.uniform(0.01, 0.04)], -1), p.any(width / 3))]
+    return [
+        sheets(np.stack([x, y, folds * width * p.rng.uniform(0.01, 0.04)], -1), p.any(width / 3))
+    ]
 
 
 def lattice(p: Palette, width: float | None = None) -> list[Mesh]:
@@ -199,10 +229,14 @@ def pipes(p: Palette) -> list[Mesh]:
     for _ in range(rng.integers(1, 5)):
         radius, foot = 0.008 * 9 ** rng.random(), rng.normal(0, [0.4, 0, 0.2])
         if rng.random() < 0.5:
-            path = curve(foot + np.cumsum(rng.normal([0, 0.3, 0], 0.5, (5, 3)), 0) * [1, 1, 0.5], 24)
+            path = curve(
+                foot + np.cumsum(rng.normal([0, 0.3, 0], 0.5, (5, 3)), 0) * [1, 1, 0.5], 24
+            )
         else:
             knee, run = foot + [0, rng.uniform(0.4, 2.2), 0], rng.normal(0, [1.5, 0, 0.5])
-            path = np.vstack([foot, curve([knee - [0, 0.15, 0], knee, knee + run * 0.1], 6), knee + run])
+            path = np.vstack(
+                [foot, curve([knee - [0, 0.15, 0], knee, knee + run * 0.1], 6), knee + run]
+            )
         parts.append(tube(path, radius, p.plain(), 12))
     return parts
 
@@ -222,7 +256,9 @@ def bicycle(p: Palette) -> list[Mesh]:
     bars.append((head + [0, 0.05, -0.28], head + [0, 0.05, 0.28]))
     parts += [tube(bar, 0.02, paint) for bar in bars]
     if tyre > 0.045:  # a motorcycle
-        parts += [blob(rng, rng.normal([0, 0.6, 0], [0.2, 0.13, 0.04]), 0.32, p.plain()) for _ in range(6)]
+        parts += [
+            blob(rng, rng.normal([0, 0.6, 0], [0.2, 0.13, 0.04]), 0.32, p.plain()) for _ in range(6)
+        ]
     return parts
 
 
@@ -235,7 +271,11 @@ def car(p: Palette) -> list[Mesh]:
         cushion([0, 0.62, 0], [4.2, 0.75, 1.75], paint, 0.35),
         cushion([-0.3, 1.05, 0], [2.5, tall, 1.55], dark, 0.45),
         cushion([-0.3, 1.02 + tall / 2, 0], [1.8, 0.12, 1.3], paint, 0.45),
-        *(part for x, z in _FEET for part in place(wheel, [x * 1.3, 0.33, z * 0.8], pitch=np.pi / 2)),
+        *(
+            part
+            for x, z in _FEET
+            for part in place(wheel, [x * 1.3, 0.33, z * 0.8], pitch=np.pi / 2)
+        ),
     ]
 
 
@@ -251,7 +291,9 @@ def building(p: Palette, width: float) -> list[Mesh]:
             parts.append(box([x, y, 0], [1, 1.4, 0.04], glass))
             parts.append(box([x, y - 0.75, 0], [1.25, 0.1, 0.3], trim))
     if rng.random() < 0.5:
-        roof = lathe([0, 0.01, rng.uniform(1.5, 5)], [width * 0.75, width * 0.75, 0.01], p.any(3), 4)
+        roof = lathe(
+            [0, 0.01, rng.uniform(1.5, 5)], [width * 0.75, width * 0.75, 0.01], p.any(3), 4
+        )
         parts += place([roof], [0, height, -4], np.pi / 4)
     return parts
 
@@ -260,6 +302,9 @@ def post(p: Palette) -> list[Mesh]:
     """A street lamp or a sign."""
     rng = p.rng
     height, material = rng.uniform(2, 6), p.plain()
-    stem = [[0, 0, 0], *curve([[0, height - 0.6, 0], [0, height, 0], [rng.uniform(0, 1), height, 0]], 6)]
+    stem = [
+        [0, 0, 0],
+        *curve([[0, height - 0.6, 0], [0, height, 0], [rng.uniform(0, 1), height, 0]], 6),
+    ]
     head = cushion(stem[-1], rng.uniform([0.3, 0.2, 0.05], 0.8), p.any(0.6), rng.uniform(0.1, 1))
     return [tube(stem, rng.uniform(0.03, 0.09), material), head]

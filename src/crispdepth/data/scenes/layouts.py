@@ -59,8 +59,12 @@ def room(p: Palette) -> Scene:
     length, height = 2.8 * 3.5 ** rng.random(), rng.uniform(2.4, 3.4)
     light = rng.uniform([-left + 0.3, 1.6, -length * 0.6], [right - 0.3, height - 0.25, 0.8])
     eye = np.array([0, rng.uniform(0.8, 1.7), 0])
-    scene = Scene(eye, _camera(rng, 0.35, rng.normal(-0.2, 0.12)), rng.uniform(0.7, 1.3), light, 0.7)
-    paint = p.plain(p.hue(rng.random(), (0, 0.25), (0.65, 0.95))) if rng.random() < 0.7 else p.any(2)
+    scene = Scene(
+        eye, _camera(rng, 0.35, rng.normal(-0.2, 0.12)), rng.uniform(0.7, 1.3), light, 0.7
+    )
+    paint = (
+        p.plain(p.hue(rng.random(), (0, 0.25), (0.65, 0.95))) if rng.random() < 0.7 else p.any(2)
+    )
     middle = (right - left) / 2
     floor = p.wood() if rng.random() < 0.4 else p.pattern(str(rng.choice(["tiles", "noise"])), 2)
     scene.stage += [
@@ -76,7 +80,11 @@ def room(p: Palette) -> Scene:
         scene.stage.append(box([*centre, -length - 0.05], [10, 5, 0.1], paint))
     scene.stage.append(box([door, 3.55, -length - 0.05], [2 * gap + 1e-3, 3, 0.1], paint))
     if rng.random() < 0.4:
-        scene.stage.append(box(scene.ahead(rng, 1.5, length), rng.uniform([1, 0.02, 1], [2.5, 0.03, 2.5]), p.any(2)))
+        scene.stage.append(
+            box(
+                scene.ahead(rng, 1.5, length), rng.uniform([1, 0.02, 1], [2.5, 0.03, 2.5]), p.any(2)
+            )
+        )
     for origin, yaw, span in (
         ([middle, 0, -length], 0, left + right),
         ([-left, 0, -length / 2], np.pi / 2, length),
@@ -119,7 +127,10 @@ def still_life(p: Palette) -> Scene:
     scene.stage += [box([0, -0.05, 0], [30, 0.1, 30], p.any(size * 2))]
     scene.stage += place(wall, [0, 0, -back], rng.normal(0, 0.25))
     small: list[Maker] = [living.pot_plant, living.animal, living.shrub, made.chair, made.pipes]
-    small += [lambda p, make=make: place(make(p), [0, 0, 0], size=0.7) for make in (living.person, made.lattice)]  # type: ignore[misc]
+    small += [
+        lambda p, make=make: place(make(p), [0, 0, 0], size=0.7)
+        for make in (living.person, made.lattice)
+    ]  # type: ignore[misc]
     for _ in range(rng.integers(5, 24)):
         thing = made.trinket(p) if rng.random() < 0.7 else _pick(p, small)
         at = scene.ahead(rng, distance * 0.8, back)
@@ -159,10 +170,19 @@ def street(p: Palette) -> Scene:
     if rng.random() < 0.6:
         scene.stage += place(made.building(p, 16), scene.ahead(rng, 15, 60), rng.normal(0, 0.4))
     large: list[Maker] = [made.car, made.car, made.post, made.post, living.tree]
-    small: list[Maker] = [living.person] * 4 + [made.bicycle, made.lattice, living.animal, made.chair, living.pot_plant]
+    small: list[Maker] = [
+        *[living.person] * 4,
+        made.bicycle,
+        made.lattice,
+        living.animal,
+        made.chair,
+        living.pot_plant,
+    ]
     for makers, near, count in ((large, 6, 9), (small, 2, 12)):
         for _ in range(rng.integers(2, count)):
-            scene.objects.append(place(_pick(p, makers), scene.ahead(rng, near, near * 7), rng.uniform(0, 7)))
+            scene.objects.append(
+                place(_pick(p, makers), scene.ahead(rng, near, near * 7), rng.uniform(0, 7))
+            )
     return scene
 
 
@@ -172,17 +192,24 @@ def nature(p: Palette) -> Scene:
     scene.stage.append(box([0, -0.05, 0], [240, 0.1, 240], ground))
     close = rng.random() < 0.35
     if close:
-        scene.eye, scene.turn = scene.eye * 0.5 + [0, 0.3, 0], _camera(rng, 0.3, rng.normal(-0.25, 0.15))
+        scene.eye, scene.turn = (
+            scene.eye * 0.5 + [0, 0.3, 0],
+            _camera(rng, 0.3, rng.normal(-0.25, 0.15)),
+        )
     trees, stone = [living.tree(p) for _ in range(2)], p.pattern("noise", 1.5)
     for _ in range(rng.integers(1, 12)):
         scene.stage += place(trees[rng.integers(2)], scene.ahead(rng, 6, 40), rng.uniform(0, 7))
     shrubs = [living.shrub(p) for _ in range(3)]
     for _ in range(rng.integers(4, 30)):
         at = scene.ahead(rng, 1 if close else 2.5, 12)
-        scene.objects.append(place(shrubs[rng.integers(3)], at, rng.uniform(0, 7), size=rng.uniform(0.4, 1.3)))
+        scene.objects.append(
+            place(shrubs[rng.integers(3)], at, rng.uniform(0, 7), size=rng.uniform(0.4, 1.3))
+        )
     for _ in range(rng.integers(0, 9)):
         at = scene.ahead(rng, 2.5, 25)
-        scene.objects.append([blob(rng, at, rng.uniform(0.06, 0.22, 3) * np.linalg.norm(at), stone)])
+        scene.objects.append(
+            [blob(rng, at, rng.uniform(0.06, 0.22, 3) * np.linalg.norm(at), stone)]
+        )
     for _ in range(rng.integers(0, 5)):
         thing = _pick(p, [living.animal, living.animal, living.person, made.lattice])
         scene.objects.append(place(thing, scene.ahead(rng, 2, 10), rng.uniform(0, 7)))

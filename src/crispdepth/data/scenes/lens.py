@@ -9,15 +9,21 @@ def develop(rng: np.random.Generator, light: np.ndarray, depth: np.ndarray) -> n
     if rng.random() < 0.2:
         light = _blur_background(rng, light, depth)
     grey = light[::4, ::4].mean(2)
-    light = light * np.float32(rng.uniform(0.2, 0.5) / (grey.mean() + 1e-6) * rng.lognormal(0, 0.06, 3))
+    light = light * np.float32(
+        rng.uniform(0.2, 0.5) / (grey.mean() + 1e-6) * rng.lognormal(0, 0.06, 3)
+    )
     light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.25, 0.65))
-    codes = (light / (1 + light * np.float32(rng.uniform(0, 0.4)))).clip(1e-6) ** np.float32(1 / rng.uniform(1.8, 2.3))
+    codes = (light / (1 + light * np.float32(rng.uniform(0, 0.4)))).clip(1e-6) ** np.float32(
+        1 / rng.uniform(1.8, 2.3)
+    )
     if rng.random() < 0.4:
         codes += np.float32(rng.uniform(0.2, 0.9)) * (codes - cv2.GaussianBlur(codes, (0, 0), 1.0))
     codes += rng.standard_normal(codes.shape, np.float32) * np.float32(0.015 * rng.random() ** 2)
     pixels = np.rint(codes.clip(0, 1) * 255).astype(np.uint8)
     if rng.random() < 0.5:
-        _, packed = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 98))])
+        _, packed = cv2.imencode(
+            ".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 98))]
+        )
         pixels = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
     return pixels
 

@@ -45,7 +45,11 @@ def person(p: Palette) -> list[Mesh]:
 def animal(p: Palette) -> list[Mesh]:
     """A four-legged one, about a metre long."""
     rng = p.rng
-    fur = p.pattern("noise", 0.4, p.hue(0.08, (0, 0.7), (0.15, 0.9))) if rng.random() < 0.7 else p.any(0.6)
+    fur = (
+        p.pattern("noise", 0.4, p.hue(0.08, (0, 0.7), (0.15, 0.9)))
+        if rng.random() < 0.7
+        else p.any(0.6)
+    )
     height, girth = rng.uniform(0.3, 0.8), rng.uniform(0.28, 0.5)
     head = np.array([rng.normal(0, 0.1), height + rng.uniform(0, 0.5), 0.62])
     tail = curve(np.cumsum([[0, height, -0.4], *rng.normal([0, 0, -0.15], 0.15, (3, 3))], 0), 8)
@@ -69,16 +73,29 @@ def shrub(p: Palette) -> list[Mesh]:
     rng, green = p.rng, p.foliage()
     if rng.random() < 0.4:
         reach = rng.normal([0, 0.85, 0], [0.35, 0.2, 0.35], (rng.integers(8, 40), 3))
-        return [leaves(rng, reach * [0.1, 0, 0.1], reach, rng.uniform(0.02, 0.09), green, rng.uniform(0, 0.5))]
+        return [
+            leaves(
+                rng,
+                reach * [0.1, 0, 0.1],
+                reach,
+                rng.uniform(0.02, 0.09),
+                green,
+                rng.uniform(0, 0.5),
+            )
+        ]
     parts, size, petals = [], rng.uniform(0.05, 0.15), p.plain() if rng.random() < 0.4 else None
     for _ in range(rng.integers(3, 9)):
         tip = rng.normal([0, 0.8, 0], [0.25, 0.2, 0.25])
         stem = curve([[0, 0, 0], tip * [0.2, 0.7, 0.2], tip], 10)
         roots = stem[rng.integers(3, 10, rng.integers(5, 22))]
         parts.append(tube(stem, 0.007, green, 5))
-        parts.append(leaves(rng, roots, rng.normal(0, size, roots.shape), rng.uniform(0.15, 0.35), green))
+        parts.append(
+            leaves(rng, roots, rng.normal(0, size, roots.shape), rng.uniform(0.15, 0.35), green)
+        )
         if petals is not None:
-            parts.append(leaves(rng, np.tile(tip, (12, 1)), rng.normal(0, 0.055, (12, 3)), 0.35, petals))
+            parts.append(
+                leaves(rng, np.tile(tip, (12, 1)), rng.normal(0, 0.055, (12, 3)), 0.35, petals)
+            )
     return parts
 
 

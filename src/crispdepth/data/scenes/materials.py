@@ -63,7 +63,9 @@ class Palette:
         rng = self.rng
         tile = rng.choice([at for at, each in enumerate(_PATTERNS) if each == name])
         tint = self.colour() if tint is None else tint
-        return Material(tile, period * rng.uniform(0.5, 2), tint, rng.uniform(0.3, 1), self._gloss())
+        return Material(
+            tile, period * rng.uniform(0.5, 2), tint, rng.uniform(0.3, 1), self._gloss()
+        )
 
     def plain(self, tint: np.ndarray | None = None) -> Material:
         tint = self.colour() if tint is None else tint
@@ -92,7 +94,9 @@ class Palette:
             return self.pattern(str(self.rng.choice(_PATTERNS)), size)
         return self.picture(size * 2 ** self.rng.uniform(-1, 1.5))
 
-    def hue(self, hue: float, saturation: tuple[float, float], value: tuple[float, float]) -> np.ndarray:
+    def hue(
+        self, hue: float, saturation: tuple[float, float], value: tuple[float, float]
+    ) -> np.ndarray:
         rgb = colorsys.hsv_to_rgb(hue % 1, self.rng.uniform(*saturation), self.rng.uniform(*value))
         return np.array(rgb) ** 2.2
 
@@ -143,7 +147,7 @@ class Palette:
         return to_light(page)
 
     def _photo(self, photos: Sequence[Path]) -> np.ndarray:
-        pixels = read_photo(photos[self.rng.integers(len(photos))]).pixels
+        pixels = read_photo(photos[int(self.rng.integers(len(photos)))]).pixels
         side = max(1, int(min(pixels.shape[:2]) * self.rng.uniform(0.35, 1)))
         top, left = (self.rng.integers(length - side + 1) for length in pixels.shape[:2])
         square = pixels[top : top + side, left : left + side]

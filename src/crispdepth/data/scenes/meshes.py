@@ -1,5 +1,6 @@
 """Triangle meshes of simple solids. Units are metres, and y is up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crispdepth.data.scenes.materials import Material
+
+Points = np.ndarray | Sequence[ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,12 @@ def rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
 
 
 def place(
-    parts: list[Mesh], at: ArrayLike, yaw: float = 0, pitch: float = 0, roll: float = 0, size: float = 1
+    parts: list[Mesh],
+    at: ArrayLike,
+    yaw: float = 0,
+    pitch: float = 0,
+    roll: float = 0,
+    size: float = 1,
 ) -> list[Mesh]:
     """Resize, turn and move an object. Its texture is resized with it."""
     matrix = rotation(yaw, pitch, roll).T * size
@@ -113,7 +121,7 @@ def lathe(heights: ArrayLike, radii: ArrayLike, material: Material, sides: int =
     return sheets(np.stack(ring, -1), material)
 
 
-def tube(path: ArrayLike, radii: ArrayLike, material: Material, sides: int = 8) -> Mesh:
+def tube(path: Points, radii: ArrayLike, material: Material, sides: int = 8) -> Mesh:
     """A closed tube along N×3 points."""
     path = np.asarray(path, dtype=float)
     along = np.gradient(path, axis=0)
@@ -123,12 +131,14 @@ def tube(path: ArrayLike, radii: ArrayLike, material: Material, sides: int = 8) 
     second = np.cross(along, first)
     around = np.linspace(0, 2 * np.pi, sides + 1)[:, None]
     radius = np.broadcast_to(radii, len(path))[:, None, None]
-    rings = path[:, None] + radius * (first[:, None] * np.cos(around) + second[:, None] * np.sin(around))
+    rings = path[:, None] + radius * (
+        first[:, None] * np.cos(around) + second[:, None] * np.sin(around)
+    )
     caps = [np.broadcast_to(path[end], (1, sides + 1, 3)) for end in (0, -1)]
     return sheets(np.concatenate([caps[0], rings[:1], rings, rings[-1:], caps[1]]), material)
 
 
-def curve(controls: ArrayLike, count: int = 14) -> np.ndarray:
+def curve(controls: Points, count: int = 14) -> np.ndarray:
     """Points on the Bézier curve of the given control points."""
     t = np.linspace(0, 1, count)[:, None, None]
     points = np.asarray(controls, dtype=float)[None]

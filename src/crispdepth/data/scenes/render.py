@@ -63,7 +63,9 @@ def render_scene(
     return Frame(photo, Depth(depth, "metric", Camera(focal), np.isinf(depth)), saliency)
 
 
-def _rays(scene: Scene, rows: np.ndarray, columns: np.ndarray, size: tuple[int, ...], focal: float) -> np.ndarray:
+def _rays(
+    scene: Scene, rows: np.ndarray, columns: np.ndarray, size: tuple[int, ...], focal: float
+) -> np.ndarray:
     """One unit long along the optical axis, so that a hit's distance is its depth."""
     x, y = (columns - (size[1] - 1) / 2) / focal, ((size[0] - 1) / 2 - rows) / focal
     return (np.stack([x, y, -np.ones_like(x)], -1) @ scene.turn.T).astype(np.float32)
@@ -78,7 +80,9 @@ def _is_clear(scene: Scene, tracer: Tracer, rays: np.ndarray) -> bool:
     return bool(np.mean(hits.distance[solid] < 0.45) < 0.02)
 
 
-def _smooth_edges(scene: Scene, tracer: Tracer, light: np.ndarray, part: np.ndarray, focal: float) -> np.ndarray:
+def _smooth_edges(
+    scene: Scene, tracer: Tracer, light: np.ndarray, part: np.ndarray, focal: float
+) -> np.ndarray:
     """Cast four more rays in each pixel on an outline. A ray that meets another part than the
     centre's takes the colour of the neighbour that shows that part, so nothing is shaded twice."""
     ids, square = part.astype(np.float32), np.ones((3, 3))
@@ -87,7 +91,9 @@ def _smooth_edges(scene: Scene, tracer: Tracer, light: np.ndarray, part: np.ndar
         return light
     centre, total = light[rows, columns], np.zeros((len(rows), 3), np.float32)
     for down, across in _SUBPIXELS:
-        met = tracer.parts_hit(scene.eye, _rays(scene, rows + down, columns + across, part.shape, focal))
+        met = tracer.parts_hit(
+            scene.eye, _rays(scene, rows + down, columns + across, part.shape, focal)
+        )
         colour, y, x = centre, int(np.sign(down)), int(np.sign(across))
         for dy, dx in ((y, x), (y, 0), (0, x), (0, 0)):
             at = (rows + dy).clip(0, part.shape[0] - 1), (columns + dx).clip(0, part.shape[1] - 1)

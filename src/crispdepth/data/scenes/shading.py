@@ -1,4 +1,4 @@
-"""The light that each pixel's centre ray brings back: textures, shadows, occlusion, sky and haze."""
+"""The light along each pixel's centre ray: textures, shadows, occlusion, sky and haze."""
 
 import cv2
 import numpy as np
@@ -11,17 +11,22 @@ _LEVELS = 5
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
-def shade(scene: Scene, palette: Palette, tracer: Tracer, rays: np.ndarray, hits: Hits) -> np.ndarray:
+def shade(
+    scene: Scene, palette: Palette, tracer: Tracer, rays: np.ndarray, hits: Hits
+) -> np.ndarray:
     """H×W×3 linear light for H×W×3 rays."""
     rng, shape = palette.rng, rays.shape[:2]
     rays = rays.reshape(-1, 3)
     points = scene.eye.astype(np.float32) + rays * hits.distance[:, None]
     table = np.array(
-        [[m.tile, m.period, m.contrast, m.gloss, m.glow, *m.tint] for m in tracer.materials], np.float32
+        [[m.tile, m.period, m.contrast, m.gloss, m.glow, *m.tint] for m in tracer.materials],
+        np.float32,
     )
     surface = table.take(hits.part, 0)
     tile, period, contrast, gloss, glow = surface.T[:5]
-    texture = _sample(palette.tiles, tile.reshape(shape), (hits.uv / period[:, None]).reshape(*shape, 2))
+    texture = _sample(
+        palette.tiles, tile.reshape(shape), (hits.uv / period[:, None]).reshape(*shape, 2)
+    )
     albedo = surface[:, 5:] * (1 + contrast[:, None] * (texture.reshape(-1, 3) - 1))
 
     to_light = scene.light.astype(np.float32) - points
@@ -79,7 +84,9 @@ def _visibility(
     height = 1 - (2 * order + 1) / 25
     ring, angle = np.sqrt(1 - height**2), order * _GOLDEN_ANGLE + rng.uniform(0, 7)
     ball = rng.permutation(np.stack([ring * np.cos(angle), height, ring * np.sin(angle)], 1))
-    pattern = np.tile(ball.reshape(5, 5, 3).astype(np.float32), (shape[0] // 5 + 1, shape[1] // 5 + 1, 1))
+    pattern = np.tile(
+        ball.reshape(5, 5, 3).astype(np.float32), (shape[0] // 5 + 1, shape[1] // 5 + 1, 1)
+    )
     jitter = pattern[: shape[0], : shape[1]].reshape(-1, 3)
     origins = points + hits.normal * (hits.distance[:, None] * 2e-3)
     length = np.sqrt(dot(to_light, to_light))
@@ -102,16 +109,23 @@ def _mean_on_part(maps: np.ndarray, part: np.ndarray) -> np.ndarray:
             total[:, :-gap] += maps[:, gap:] * same
             count[gap:] += same
             count[:-gap] += same
-        maps, part = np.ascontiguousarray((total / count).swapaxes(1, 2)), np.ascontiguousarray(part.T)
+        maps, part = (
+            np.ascontiguousarray((total / count).swapaxes(1, 2)),
+            np.ascontiguousarray(part.T),
+        )
     return maps
 
 
-def _sky(palette: Palette, elevation: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _sky(
+    palette: Palette, elevation: np.ndarray, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
     rng = palette.rng
     zenith = palette.hue(rng.normal(0.6, 0.02), (0.2, 0.75), (0.65, 1))
     horizon = palette.hue(0.08 if rng.random() < 0.2 else 0.58, (0.02, 0.35), (0.85, 1))
     clear = horizon + (zenith - horizon) * (elevation.clip(0, 0.5)[:, None] * 2) ** 0.6
-    billows = cv2.resize(noise(rng, (shape[0], max(2, shape[1] // 3)), 0.58), shape[::-1]).reshape(-1, 1)
+    billows = cv2.resize(noise(rng, (shape[0], max(2, shape[1] // 3)), 0.58), shape[::-1]).reshape(
+        -1, 1
+    )
     cover = (billows * rng.uniform(0.4, 1.5) + rng.normal(0, 1.2)).clip(0, 1)
     cloud = rng.uniform(0.6, 1.5) * (1 - 0.13 * billows)
     sky = (clear + cover * (cloud - clear)) * rng.uniform(1, 2.2)

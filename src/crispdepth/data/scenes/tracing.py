@@ -37,7 +37,9 @@ class Tracer:
         """Each part's object, from 1; 0 is the stage."""
         starts = np.cumsum([0] + [len(part.points) for part in parts])
         points = np.concatenate([part.points for part in parts]).astype(np.float32)
-        self._faces = np.concatenate([part.faces + at for part, at in zip(parts, starts, strict=False)])
+        self._faces = np.concatenate(
+            [part.faces + at for part, at in zip(parts, starts, strict=False)]
+        )
         self._part = np.repeat(np.arange(len(parts)), [len(part.faces) for part in parts])
 
         corners = points[self._faces]
@@ -47,7 +49,9 @@ class Tracer:
         uv = np.concatenate([part.uv for part in parts])
         self._attributes = np.hstack([unit(np.stack(normals, 1)), uv]).astype(np.float32)
         self._scene = rtcore_scene.EmbreeScene()
-        self._mesh = mesh_construction.TriangleMesh(self._scene, points, self._faces.astype(np.int32))
+        self._mesh = mesh_construction.TriangleMesh(
+            self._scene, points, self._faces.astype(np.int32)
+        )
 
     def first_hits(self, eye: np.ndarray, rays: np.ndarray) -> Hits:
         found = self._scene.run(*_packed(eye, rays), output=1)

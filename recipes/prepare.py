@@ -1,0 +1,89 @@
+"""Write the real-photo manifests that general.toml and indoor.toml train on.
+
+python recipes/prepare.py NYU_TRAIN.csv MIDDLEBURY_TRAIN.csv ReDWeb_V1 data
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from crispdepth.data.manifest import read_manifest, write_manifest
+from crispdepth.depth import Depth
+from crispdepth.io.finding import photos_under
+
+MIDDLEBURY_HELD = ("aloe", "books", "dolls", "lampshade", "midd", "reindeer")
+MIDDLEBURY_OFFSET = 250
+"""The third-size disparity files leave out an offset of about this much."""
+CROP = (352, 416)
+"""22×26 tokens at 16 px each, so that exact labels are not resampled."""
+
+
+def save(array: np.ndarray, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(array).save(path, compress_level=1)
+    return path
+
+
+def nyu(manifest: Path, output: Path) -> None:
+    """Runs of 15 photos are held back, since neighbours in the list show the same room."""
+    measured = np.zeros((480, 640), bool)
+    measured[45:471, 41:601] = True
+    mask = save(measured, output / "nyu_mask.png")
+    parts: dict[str, list[dict[str, object]]] = {"nyu": [], "nyu_held": []}
+    for number, pair in enumerate(sorted(read_manifest(manifest), key=lambda each: each.image)):
+        row = {**pair.columns, "image": pair.image, "depth": pair.depth, "mask": mask}
+        parts["nyu_held" if number // 15 % 13 == 6 else "nyu"].append(row)
+    for name, rows in parts.items():
+        write_manifest(output / f"{name}.csv", rows)
+
+
+def middlebury(manifest: Path, output: Path) -> None:
+    parts: dict[str, list[dict[str, object]]] = {"middlebury": [], "middlebury_held": []}
+    for pair in read_manifest(manifest):
+        photo, disparity = pair.read()
+        pixels, depth = photo.pixels, 1 / (disparity.values + MIDDLEBURY_OFFSET)
+        part, cuts = "middlebury_held", [(pixels, depth)]
+        if not pair.image.stem.startswith(MIDDLEBURY_HELD):
+            part, cuts = "middlebury", []
+            for corner in (np.s_[: CROP[0], : CROP[1]], np.s_[-CROP[0] :, -CROP[1] :]):
+                upright = pixels[corner], depth[corner]
+                cuts += [upright, (upright[0][..., ::-1], upright[1])]
+        for number, (picture, values) in enumerate(cuts):
+            image = save(picture, output / "middlebury" / f"{pair.image.stem}_{number}.png")
+            Depth(values, "relative").save(image.with_suffix(".exr"))
+            parts[part].append(
+                {"image": image, "depth": image.with_suffix(".exr"), "kind": "relative"}
+            )
+    for name, rows in parts.items():
+        write_manifest(output / f"{name}.csv", rows)
+
+
+def redweb(folder: Path, output: Path) -> None:
+    """Its files are white where far, and pure white in the sky. Small photos are left out."""
+    rows = []
+    for image in photos_under(folder / "Imgs"):
+        with Image.open(folder / "RDs" / f"{image.stem}.png") as file:
+            farness = np.asarray(file.convert("L"))
+        if min(farness.shape) >= 280:
+            sky = (farness == 255) & (np.mean(farness == 255) >= 0.015)
+            rows.append(
+                {
+                    "image": image,
+                    "depth": save(255 - farness, output / "redweb" / f"{image.stem}.png"),
+                    "kind": "disparity",
+                    "sky": save(sky, output / "redweb" / f"{image.stem}_sky.png"),
+                }
+            )
+    write_manifest(output / "redweb.csv", rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("nyu", "middlebury", "redweb", "output"):
+        parser.add_argument(name, type=Path)
+    given = parser.parse_args()
+    nyu(given.nyu, given.output)
+    middlebury(given.middlebury, given.output)
+    redweb(given.redweb, given.output)

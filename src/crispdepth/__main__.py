@@ -1,0 +1,3 @@
+from crispdepth.cli.main import main
+
+main()

@@ -1,0 +1,53 @@
+"""What the commands share: options, messages and progress."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from crispdepth.errors import CrispdepthError, first_line
+
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+
+
+def printable(text: str) -> str:
+    """A file's name may hold line breaks or terminal codes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def note(text: str) -> None:
+    typer.echo(printable(text), err=True)
+
+
+def complain(error: Exception) -> None:
+    if isinstance(error, OSError):
+        name = error.filename2 or error.filename
+        note(f"error: {name}: {first_line(error)}" if name else f"error: {first_line(error)}")
+    else:
+        note(f"error: {error}")
+
+
+def progress_bar() -> Progress:
+    console = Console(stderr=True)
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=console,
+        disable=not console.is_terminal,
+    )
+
+
+@contextmanager
+def training_extra() -> Iterator[None]:
+    """Around imports that the plain install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise CrispdepthError(
+            f'this command needs {error.name}; in the checkout, run: pip install ".[train]"'
+        ) from error

@@ -1,0 +1,68 @@
+"""`crispdepth evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crispdepth.cli.console import Device, note, printable, progress_bar
+from crispdepth.errors import CrispdepthError
+from crispdepth.evaluation.alignment import ALIGNMENTS
+from crispdepth.evaluation.protocols import PROTOCOLS
+from crispdepth.models import DEFAULT_MODEL
+
+
+def evaluate(
+    manifest: Annotated[Path, typer.Argument(help="A CSV of photos and true depth.")],
+    model: Annotated[
+        str | None, typer.Option(help=f"A preset or a trained folder. [default: {DEFAULT_MODEL}]")
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="A folder of depth files to score in place of a model.")
+    ] = None,
+    protocol: Annotated[str, typer.Option(help=f"One of {', '.join(PROTOCOLS)}.")] = "full",
+    align: Annotated[str, typer.Option(help=f"One of auto, {', '.join(ALIGNMENTS)}.")] = "auto",
+    json: Annotated[Path | None, typer.Option(help="Write the figures to this file.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write a page of error maps into this folder.")
+    ] = None,
+    kind: Annotated[
+        str | None, typer.Option(help="What the predictions hold: metric, relative or disparity.")
+    ] = None,
+    scale: Annotated[
+        float | None, typer.Option(help="Divide the predictions' stored values by this.")
+    ] = None,
+    missing: Annotated[
+        float | None, typer.Option(help="The stored value that marks a hole in a prediction.")
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Score a model, or a folder of anyone's predictions."""
+    from crispdepth.evaluation.run import FromFolder, FromModel, run_evaluation
+
+    if predictions is None and (kind, scale, missing) != (None, None, None):
+        raise CrispdepthError(
+            "--kind, --scale and --missing describe --predictions; the manifest describes the truth"
+        )
+    if predictions is not None and model is not None:
+        raise CrispdepthError("give --model or --predictions, not both")
+    subject = (
+        FromModel(model or DEFAULT_MODEL, device)
+        if predictions is None
+        else FromFolder(predictions, kind, scale, missing)
+    )
+    with progress_bar() as progress:
+        summary = run_evaluation(
+            manifest,
+            subject,
+            protocol,
+            align,
+            json,
+            report,
+            lambda pairs: progress.track(pairs, description="Scoring"),
+        )
+    typer.echo("\n".join(map(printable, summary.heading())) + "\n")
+    for label, value in summary.table():
+        typer.echo(f"{label:<22}{value:>10}")
+    if report is not None:
+        note(f"Wrote {report / 'index.html'}")

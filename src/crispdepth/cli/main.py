@@ -1,0 +1,51 @@
+"""The `crispdepth` program."""
+
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from crispdepth.cli.console import complain
+from crispdepth.cli.evaluate import evaluate
+from crispdepth.cli.predict import predict
+from crispdepth.cli.render import render
+from crispdepth.cli.train import train
+from crispdepth.errors import CrispdepthError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (predict, evaluate, train, render):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"crispdepth {version('crispdepth')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Depth from photos, with edges that sit on the objects' edges."""
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that cleanup runs
+    try:
+        app(prog_name="crispdepth")
+    except (CrispdepthError, OSError) as error:
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Score a model, or anyone's depth files, against a manifest."""

@@ -1,0 +1,92 @@
+"""Where a photo's results go in a folder, and how they are found there again."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from crispdepth.errors import CrispdepthError
+from crispdepth.io import tags
+from crispdepth.io.formats import FORMATS, Format
+from crispdepth.io.photo import SUFFIXES as PHOTO_SUFFIXES
+
+
+def absolute(path: Path) -> Path:
+    """Without following links, so that a linked photo keeps the name that its user gave it."""
+    return Path(os.path.abspath(path))
+
+
+def _folded(path: Path) -> str:
+    """Many file systems take names that differ only in case or composition as the same."""
+    return unicodedata.normalize("NFC", str(path)).casefold()
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether a picture that crispdepth did not write is there. It may be a photo or true depth."""
+    return path.suffix.lower() in PHOTO_SUFFIXES and path.exists() and not tags.is_result(path)
+
+
+def plan_outputs(
+    photos: Sequence[Path], root: Path, output: Path, formats: Sequence[Format]
+) -> list[dict[str, Path]]:
+    """Each photo's file in each format, under its path from `root`.
+
+    A name starts with the photo's stem. Where two photos would share one, or it would replace
+    someone else's picture, it starts with the photo's whole name instead.
+    """
+
+    def files(base: Path) -> dict[str, Path]:
+        return {each.name: base.with_name(base.name + each.ending) for each in formats}
+
+    whole = [output / photo.relative_to(root) for photo in photos]
+    short = [each.with_suffix("") for each in whole]
+    claims = Counter(_folded(each) for each in (*short, *whole))
+    plans, taken = [], set()
+    for photo, *bases in zip(photos, short, whole, strict=True):
+        numbered = (bases[1].with_name(f"{photo.name}.{number}") for number in range(2, 100))
+        for base in (*(bases if claims[_folded(bases[0])] == 1 else bases[1:]), *numbered):
+            plan = files(base)
+            if _folded(base) not in taken and not any(map(is_foreign, plan.values())):
+                break
+        else:
+            raise CrispdepthError(
+                f"{photo}: every name for its result is taken; use another folder"
+            )
+        taken.add(_folded(base))
+        plans.append(plan)
+    return plans
+
+
+def find_results(photos: Sequence[Path], folder: Path) -> list[Path]:
+    """The most exact depth file in `folder` for each photo, named as `plan_outputs` names it or
+    simply `<stem>.png`. The folder may mirror the photos' paths from any of their parents."""
+    if not folder.is_dir():
+        raise CrispdepthError(f"{folder}: is not a folder")
+    endings = [each.ending for each in FORMATS.values() if each.name != "preview"]
+    endings.insert(-1, ".png")
+    endings.insert(2, ".tif")
+    present = {_folded(path.relative_to(folder)): path for path in sorted(folder.rglob("*"))}
+    results = []
+    for photo in map(absolute, photos):
+        candidates = (
+            present.get(_folded(photo.parent.relative_to(parent) / (base + ending)))
+            for parent in reversed(photo.parents)
+            for base in (photo.name, photo.stem)
+            for ending in endings
+        )
+        found = next((each for each in candidates if each and absolute(each) != photo), None)
+        if found is None:
+            raise CrispdepthError(
+                f"{folder}: has no depth for {photo.name}, "
+                f"such as {photo.stem}.npy or {photo.stem}_depth.png"
+            )
+        results.append(found)
+    owners: dict[Path, Path] = {}
+    for photo, result in zip(photos, results, strict=True):
+        if absolute(owners.setdefault(result, photo)) != absolute(photo):
+            raise CrispdepthError(
+                f"{result}: could belong to {owners[result]} or to {photo}; "
+                "mirror their folders and whole names"
+            )
+    return results

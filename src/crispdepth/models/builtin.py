@@ -1,0 +1,40 @@
+"""Predict with a SharpEdge model folder."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from crispdepth.camera import Camera
+from crispdepth.depth import Depth
+from crispdepth.errors import CrispdepthError
+from crispdepth.models.base import Model
+from crispdepth.models.folder import read_model
+from crispdepth.nn.device import find_device
+from crispdepth.nn.trunk import Trunk, token_grid
+from crispdepth.sharpedge.inference import full_size_depth
+
+
+class SharpEdgeModel(Model):
+    def __init__(self, folder: Path, device: str = "auto") -> None:
+        where = find_device(device)
+        self.config, network = read_model(folder)
+        self.kind = self.config.kind
+        self.network, self.trunk = network.to(where).eval(), Trunk(self.config.trunk).to(where)
+        if self.trunk.width != self.config.trunk_width:
+            raise CrispdepthError(
+                f"{folder}: was trained on another trunk than {self.config.trunk} now is"
+            )
+
+    @torch.inference_mode()
+    def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
+        height, width = pixels.shape[:2]
+        tokens, summary = self.trunk.encode(pixels, token_grid(height, width, self.config.tokens))
+        values, sky = full_size_depth(self.network, tokens, summary, pixels)
+        if self.config.zoom is not None:
+            camera = camera or Camera(
+                self.config.zoom * math.sqrt(height * width), source="assumed"
+            )
+            values *= camera.zoom(height, width) / self.config.zoom
+        return Depth(values, self.kind, camera, sky)

@@ -1,0 +1,120 @@
+"""The settings of a training run, and their TOML file."""
+
+import difflib
+import math
+import tomllib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.models.presets import DEFAULT_MODEL, PRESETS
+from crispdepth.nn.trunk import DEFAULT_TRUNK
+from crispdepth.training.views import LEAST_SIDE
+
+SCRATCH = "scratch"
+
+
+def _check(owner: object, **limits: tuple[float, float]) -> None:
+    for name, (low, high) in limits.items():
+        value = getattr(owner, name)
+        if value is not None and not low <= value <= high:
+            bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            raise CrispdepthError(f"{name} is {bounds}, not {value}")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One manifest in the mix."""
+
+    manifest: Path
+    share: float = 1.0
+    """Its weight when a batch is drawn, whatever its length."""
+    exact: bool = False
+    """Whether its depth edges are right to the pixel. Only such data teaches edges."""
+    metres: bool = True
+    """False trains metric rows as relative depth."""
+    views: int = 2
+    """Cached views of each photo: the plain one, then flipped, cropped and jittered ones."""
+    crop: float = 0.6
+    tokens: int = 768
+
+    def __post_init__(self) -> None:
+        _check(self, share=(1e-6, 1e6), views=(1, 100), crop=(0.1, 1), tokens=(LEAST_SIDE**2, 8192))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    data: tuple[Source, ...] = ()
+    start: str = DEFAULT_MODEL
+    """A preset, a model folder, or "scratch"."""
+    trunk: str = DEFAULT_TRUNK
+    """Used from scratch only; a started model keeps its own."""
+    kind: str | None = None
+    """By default "metric" if any row trains in metres, else "relative"."""
+    max_depth: float | None = None
+    tokens: int = 768
+    """The trunk's tokens when the trained model predicts."""
+    steps: int = 1000
+    batch: int = 8
+    learning_rate: float = 0.001
+    weight_decay: float = 0.05
+    window: int = LEAST_SIDE
+    """The longest side, in tokens, of the part of a view that trains layout."""
+    seed: int = 0
+    checkpoint_every: int = 100
+    cache: Path | None = None
+    """Where features and labels are kept; by default inside the output folder."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, "metric", "relative"):
+            raise CrispdepthError(f"a model's kind is metric or relative, not {self.kind!r}")
+        _check(
+            self,
+            max_depth=(0.01, 1e6),
+            tokens=(4, 8192),
+            steps=(1, math.inf),
+            batch=(1, 4096),
+            learning_rate=(1e-9, 1),
+            weight_decay=(0, 1),
+            window=(LEAST_SIDE, math.inf),
+            seed=(0, 2**32 - 1),
+            checkpoint_every=(1, math.inf),
+        )
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Paths in the file are relative to it."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        sources = table.pop("data", [])
+        if not isinstance(sources, list) or not all(
+            isinstance(each, dict) and "manifest" in each for each in sources
+        ):
+            raise CrispdepthError("each data set is a [[data]] table with a manifest")
+        data = tuple(Source(**_settings(Source, each, path.parent)) for each in sources)
+        settings = _settings(Recipe, table, path.parent)
+        if settings.get("start", SCRATCH) not in (*PRESETS, SCRATCH):
+            settings["start"] = str(path.parent / settings["start"])
+        return Recipe(data, **settings)
+    except (OSError, ValueError) as error:
+        raise CrispdepthError(f"{path}: {first_line(error)}") from error
+
+
+def _settings(owner: type, table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    types, names = get_type_hints(owner), [each.name for each in fields(owner)]
+    settings = {}
+    for name, value in table.items():
+        if name not in names:
+            close = difflib.get_close_matches(name, names, 1)
+            raise CrispdepthError(
+                f"has no setting {name}" + "".join(f"; try {each}" for each in close)
+            )
+        if isinstance(value, str) and issubclass(Path, types[name]):
+            value = folder / value
+        elif type(value) is int and issubclass(float, types[name]):
+            value = float(value)
+        if not isinstance(value, types[name]):
+            raise CrispdepthError(f"{name} cannot be {value!r}")
+        settings[name] = value
+    return settings

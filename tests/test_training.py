@@ -1,0 +1,208 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import crispdepth
+from crispdepth import CrispdepthError, Depth
+from crispdepth.data.manifest import read_manifest, write_manifest
+from crispdepth.nn.trunk import normalise_photo
+from crispdepth.sharpedge.loss import WEIGHTS, loss_terms
+from crispdepth.training.batches import Batches
+from crispdepth.training.recipe import Recipe, Source, read_recipe
+from crispdepth.training.run import train
+from crispdepth.training.samples import SampleCache
+
+
+@pytest.fixture(scope="module")
+def recipe(scenes, tiny_trunk, tmp_path_factory):
+    source = Source(scenes, exact=True, tokens=400)
+    cache = tmp_path_factory.mktemp("cache")
+    return Recipe(
+        (source,),
+        "scratch",
+        tiny_trunk,
+        tokens=400,
+        steps=4,
+        batch=1,
+        checkpoint_every=2,
+        cache=cache,
+    )
+
+
+def relabelled(scenes, folder, kind, change):
+    rows = []
+    for number, pair in enumerate(read_manifest(scenes)):
+        np.save(path := folder / f"{kind}{number}.npy", change(pair.read()[1].values))
+        rows.append({"image": pair.image, "depth": path, "kind": kind, "saliency": pair.saliency})
+    write_manifest(folder / f"{kind}.csv", rows)
+    return folder / f"{kind}.csv"
+
+
+def batches_of(recipe, source, zoom=None):
+    cache = SampleCache(recipe.cache, recipe.trunk, torch.device("cpu"))
+    samples = [
+        each for pair in read_manifest(source.manifest) for each in cache.samples(pair, source)
+    ]
+    return Batches([samples], replace(recipe, data=(source,), batch=2), zoom)
+
+
+def terms_of(network, batch):
+    photo = normalise_photo(batch.photo)
+    coarse = network(batch.tokens, batch.summary, photo, batch.corners)
+    surfaces = network.steps(photo, coarse.depth, coarse.features, coarse.sky)
+    return loss_terms(coarse, network.priors(coarse), surfaces, batch.targets)
+
+
+def test_training_learns_a_scene_in_metres(recipe, scenes, tmp_path):
+    pair = read_manifest(scenes)[0]
+    row = {"image": pair.image, "depth": pair.depth, "kind": "metric", "saliency": pair.saliency}
+    write_manifest(tmp_path / "one.csv", [row])
+    source = replace(recipe.data[0], manifest=tmp_path / "one.csv", views=1)
+    train(
+        replace(recipe, data=(source,), steps=40, checkpoint_every=40, learning_rate=0.004),
+        tmp_path / "run",
+    )
+    photo, truth = pair.read()
+    found = crispdepth.load(tmp_path / "run").predict(photo, truth.camera)
+    assert found.kind == "metric"
+    error, flat = (
+        np.nanmedian(np.abs(np.log(each / truth.values)))
+        for each in (found.values, np.nanmedian(truth.values))
+    )
+    assert error < 0.5 * flat
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(recipe, tmp_path):
+    def interrupt(stage, done, _):
+        if (stage, done) == ("Training", 3):
+            raise InterruptedError
+
+    steps = []
+    train(recipe, tmp_path / "whole")
+    with pytest.raises(InterruptedError):
+        train(recipe, tmp_path / "cut", report=interrupt)
+    for _ in range(2):
+        train(
+            recipe,
+            tmp_path / "cut",
+            report=lambda stage, done, _: stage == "Training" and steps.append(done),
+        )
+    assert steps == [3, 4]
+    for name in ("model.safetensors", "losses.csv"):
+        assert (tmp_path / "cut" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+    with pytest.raises(CrispdepthError, match="another seed"):
+        train(replace(recipe, seed=1), tmp_path / "cut")
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "same"),
+    [
+        ("metric", lambda inverse: 3 / inverse, False),
+        ("relative", lambda inverse: 3 / inverse, True),
+        ("disparity", lambda inverse: 5 * inverse - 2, True),
+    ],
+)
+def test_the_loss_ignores_only_what_a_kind_leaves_open(
+    recipe, scenes, tiny_network, tmp_path, kind, change, same
+):
+    losses = []
+    for name, label in (
+        ("plain", (lambda a: a) if kind == "disparity" else np.reciprocal),
+        ("changed", change),
+    ):
+        (tmp_path / name).mkdir()
+        manifest = relabelled(
+            scenes, tmp_path / name, kind, lambda depth, label=label: label(1 / depth)
+        )
+        batch = batches_of(recipe, Source(manifest, tokens=400)).draw(0)
+        losses.append(terms_of(tiny_network, batch)["depth"].item())
+    assert (losses[0] == pytest.approx(losses[1], rel=1e-3)) == same
+
+
+def test_every_weight_gets_a_gradient(recipe, tiny_network):
+    terms = terms_of(tiny_network, batches_of(recipe, recipe.data[0]).draw(0))
+    assert terms.keys() == WEIGHTS.keys()
+    names, weights = zip(*tiny_network.named_parameters(), strict=True)
+    gradients = torch.autograd.grad(sum(terms.values()), weights)
+    assert [
+        name
+        for name, each in zip(names, gradients, strict=True)
+        if not each.any() and "bias" not in name
+    ] == []
+
+
+def test_soft_labels_teach_no_edges(recipe):
+    exact, soft = (
+        batches_of(recipe, replace(recipe.data[0], exact=each)).draw(0).targets
+        for each in (True, False)
+    )
+    assert exact.side_weight.any()
+    assert not soft.side_weight.any()
+
+
+def test_metres_are_rescaled_to_one_lens(recipe, scenes, tmp_path):
+    pair = read_manifest(scenes)[0]
+    Depth(np.full((96, 96), 4.0), "metric").save(tmp_path / "wall.exr")
+    row = {
+        "image": pair.image,
+        "depth": "wall.exr",
+        "kind": "metric",
+        "focal": 192,
+        "saliency": pair.saliency,
+    }
+    write_manifest(tmp_path / "m.csv", [row])
+    batches = batches_of(recipe, Source(tmp_path / "m.csv", tokens=400), zoom=1.0)
+    cropped = batches.samples[0][1].magnified
+    assert cropped > 1
+    metres = {
+        round(each, 3)
+        for number in range(6)
+        for each in batches.draw(number).targets.layout.exp().mean((1, 2, 3)).tolist()
+    }
+    assert metres == {2, round(2 / cropped, 3)}
+
+
+def test_the_command_mixes_kinds_and_counts_empty_pairs(cli, scenes, tiny_models, tmp_path, caplog):
+    for kind in ("relative", "disparity"):
+        relabelled(scenes, tmp_path, kind, np.reciprocal if kind == "disparity" else np.copy)
+    np.save(tmp_path / "relative0.npy", np.zeros((96, 96)))
+    tables = "".join(
+        f'[[data]]\nmanifest = "{kind}.csv"\ntokens = 400\n' for kind in ("relative", "disparity")
+    )
+    (tmp_path / "c.toml").write_text("batch = 3\nmax_depth = 50\n" + tables)
+    options = "--config", tmp_path / "c.toml", "--steps", 2, "--from", tiny_models.relative
+    cli("train", scenes, "-o", tmp_path / "run", *options)
+    assert "skipped 1 of 3 pairs" in caplog.text
+    assert crispdepth.load(tmp_path / "run").kind == "metric"
+    cli("train", scenes, "-o", tmp_path, *options, fails="holds other files")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("step = 3", "no setting step; try steps"),
+        ('steps = "many"', "steps cannot be 'many'"),
+        ("steps = 0", "steps is at least 1"),
+        ('kind = "disparity"', "metric or relative"),
+        ("[[data]]\nshare = 1", "with a manifest"),
+        ("steps: 3", "c.toml"),
+    ],
+)
+def test_a_bad_config_is_named(tmp_path, text, cause):
+    (tmp_path / "c.toml").write_text(text)
+    with pytest.raises(CrispdepthError, match=cause):
+        read_recipe(tmp_path / "c.toml")
+
+
+@pytest.mark.parametrize("name", ["general", "indoor"])
+def test_each_preset_has_its_recipe(name):
+    recipe = read_recipe(Path(__file__).parents[1] / "recipes" / f"{name}.toml")
+    model = crispdepth.load(name)
+    assert (recipe.kind, recipe.tokens, recipe.max_depth) == (
+        model.kind,
+        model.config.tokens,
+        model.config.max_depth,
+    )
