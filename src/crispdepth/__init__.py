@@ -3,6 +3,7 @@
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth, read_depth
 from crispdepth.errors import CrispdepthError
-from crispdepth.models import Model, load
+from crispdepth.models import Model, load, wrap
+from crispdepth.models.anchoring import to_metres
 
-__all__ = ["Camera", "CrispdepthError", "Depth", "Model", "load", "read_depth"]
+__all__ = ["Camera", "CrispdepthError", "Depth", "Model", "load", "read_depth", "to_metres", "wrap"]

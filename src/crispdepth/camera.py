@@ -11,7 +11,8 @@ class Camera:
     """Intrinsics in pixels of the upright photo.
 
     `fy` defaults to `fx`. A principal point of None is the photo's centre. `source` says where the
-    focal length came from: "given", "exif", or "assumed" (the training camera's field of view).
+    focal length came from: "given", "exif", "predicted" (by the model), or "assumed" (the
+    training camera's field of view).
 
     >>> round(Camera.from_fov(90, width=640).fx)
     320

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
+import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
@@ -66,6 +67,20 @@ class Depth:
     def inverse(self) -> np.ndarray:
         """Inverse depth: larger is nearer, whatever the kind."""
         return self.values if self.kind == "disparity" else 1 / self.values
+
+    def resized(self, height: int, width: int) -> "Depth":
+        """Bilinear, so nothing overshoots. Holes keep their shape and add nothing to a neighbour.
+
+        The camera is kept as it is; the sky and the confidence are dropped.
+        """
+        if self.values.shape == (height, width):
+            return self
+        valid, size = self.valid.astype(np.float32), (width, height)
+        values = cv2.resize(np.nan_to_num(self.values), size)
+        if not valid.all():
+            kept = cv2.resize(valid, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+            values = np.where(kept, values / cv2.resize(valid, size).clip(1e-6), np.nan)
+        return Depth(values, self.kind, self.camera)
 
     def save(
         self,

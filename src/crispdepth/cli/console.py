@@ -10,6 +10,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from crispdepth.errors import CrispdepthError, first_line
 
+MODELS = "general (relative depth), indoor (metres), a trained folder, or a transformers model."
+ModelKind = Annotated[
+    str | None,
+    typer.Option(help="What a transformers model predicts, if not what its family does."),
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import Device, note, printable, progress_bar
+from crispdepth.cli.console import MODELS, Device, ModelKind, note, printable, progress_bar
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import ALIGNMENTS
 from crispdepth.evaluation.protocols import PROTOCOLS
@@ -14,9 +14,7 @@ from crispdepth.models import DEFAULT_MODEL
 
 def evaluate(
     manifest: Annotated[Path, typer.Argument(help="A CSV of photos and true depth.")],
-    model: Annotated[
-        str | None, typer.Option(help=f"A preset or a trained folder. [default: {DEFAULT_MODEL}]")
-    ] = None,
+    model: Annotated[str | None, typer.Option(help=f"{MODELS} [default: {DEFAULT_MODEL}]")] = None,
     predictions: Annotated[
         Path | None, typer.Option(help="A folder of depth files to score in place of a model.")
     ] = None,
@@ -35,6 +33,7 @@ def evaluate(
     missing: Annotated[
         float | None, typer.Option(help="The stored value that marks a hole in a prediction.")
     ] = None,
+    model_kind: ModelKind = None,
     device: Device = "auto",
 ) -> None:
     """Score a model, or a folder of anyone's predictions."""
@@ -47,7 +46,7 @@ def evaluate(
     if predictions is not None and model is not None:
         raise CrispdepthError("give --model or --predictions, not both")
     subject = (
-        FromModel(model or DEFAULT_MODEL, device)
+        FromModel(model or DEFAULT_MODEL, device, model_kind)
         if predictions is None
         else FromFolder(predictions, kind, scale, missing)
     )

@@ -4,23 +4,23 @@ import csv
 import io
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from crispdepth.camera import Camera
+from crispdepth.data.table import DELIMITERS, parse_number, read_lines, split_rows
 from crispdepth.depth import Depth, Kind, parse_kind, read_depth
-from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import write_text
 from crispdepth.io.photo import Photo, read_mask, read_photo
 
 _NEEDED = ("image", "depth", "kind")
 _FILES = ("image", "depth", "mask", "saliency", "sky")
 _NUMBERS = ("scale", "missing", "focal", "fx", "fy", "cx", "cy")
-_MAX_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -96,43 +96,27 @@ def _cell(value: object, folder: Path) -> object:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str], list[str]]]:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise CrispdepthError(f"{path}: is over the limit of 1 GiB for a manifest")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise CrispdepthError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from None
-    except OSError as error:
-        raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
-    if "\0" in text:
-        raise CrispdepthError(f"{path}: is not UTF-8 text; save it as CSV UTF-8")
-    lines = text.split("\n")
-    try:
-        start, delimiter, header = _find_header(lines, path)
-        body = (line + "\n" for line in lines[start:])
-        reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and [cell.lower() for cell in cells] != header:
-                yield start + reader.line_num, header, cells
-    except csv.Error as error:
-        raise CrispdepthError(f"{path}: is not a CSV file: {error}") from error
+    lines = read_lines(path)
+    start, delimiter, header = _find_header(lines, path)
+    for number, cells in split_rows(lines[start:], delimiter, path):
+        if [cell.lower() for cell in cells] != header:
+            yield start + number, header, cells
 
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:100], 1):
-        for delimiter in ",;\t":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [cell.strip().lower() for cell in cells]
-            absent = [name for name in _NEEDED if name not in header]
-            if len(absent) > 1:
-                continue
-            if absent:
-                raise CrispdepthError(f"{path}: has no column named {absent[0]}")
-            for name in ("kind", *_FILES, *_NUMBERS):
-                if header.count(name) > 1:
-                    raise CrispdepthError(f"{path}: has two columns named {name}")
-            return number, delimiter, header
+    for (number, line), delimiter in product(enumerate(lines[:100], 1), DELIMITERS):
+        header = [
+            cell.lower() for _, cells in split_rows([line], delimiter, path) for cell in cells
+        ]
+        absent = [name for name in _NEEDED if name not in header]
+        if len(absent) > 1:
+            continue
+        if absent:
+            raise CrispdepthError(f"{path}: has no column named {absent[0]}")
+        for name in ("kind", *_FILES, *_NUMBERS):
+            if header.count(name) > 1:
+                raise CrispdepthError(f"{path}: has two columns named {name}")
+        return number, delimiter, header
     raise CrispdepthError(f"{path}: has no header row with the columns image, depth and kind")
 
 
@@ -147,7 +131,7 @@ def _pair(header: list[str], cells: list[str], folder: Path) -> Pair:
     for name, file in files.items():
         if not os.path.isfile(file):
             raise CrispdepthError(f"{name} {row[name]!r} does not exist")
-    numbers = {name: _number(name, row[name]) for name in _NUMBERS if row.get(name)}
+    numbers = {name: parse_number(name, row[name]) for name in _NUMBERS if row.get(name)}
     if not 0 < numbers.get("scale", 1) < math.inf:
         raise CrispdepthError(f"scale is a positive number, not {row['scale']}")
     fx = numbers.get("fx", numbers.get("focal", numbers.get("fy")))
@@ -166,15 +150,3 @@ def _pair(header: list[str], cells: list[str], folder: Path) -> Pair:
         files.get("sky"),
         row,
     )
-
-
-def _number(name: str, text: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise CrispdepthError(
-            f"{name} {text!r} is ambiguous; write {text.replace(',', '')} or "
-            f"{text.replace(',', '.')}"
-        )
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise CrispdepthError(f"{name} is a number, not {text!r}") from None

@@ -22,9 +22,10 @@ from crispdepth.models import load
 class FromModel:
     name: str
     device: str = "auto"
+    kind: str | None = None
 
     def predictor(self, pairs: Sequence[Pair]) -> Predictor:
-        model = load(self.name, self.device)
+        model = load(self.name, self.device, self.kind)
         return lambda pair, photo: model.predict(photo, pair.camera)
 
 

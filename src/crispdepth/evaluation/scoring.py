@@ -1,10 +1,9 @@
 """Score each pair, and average over them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from crispdepth.data.manifest import Pair
@@ -87,7 +86,7 @@ def _resized(depth: Depth, shape: tuple[int, ...], name: Path) -> Depth:
             f"{name}: is {shape[1]}×{shape[0]}, but its prediction has another shape, "
             f"{columns}×{rows}"
         )
-    return replace(depth, values=cv2.resize(depth.values, shape[::-1]), sky=None, confidence=None)
+    return depth.resized(*shape)
 
 
 def measure(found: Comparison) -> dict[str, float]:

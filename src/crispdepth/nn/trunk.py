@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.nn.hub import find_file
 
 DEFAULT_TRUNK = "facebook/dinov2-small"
 PATCH = 14
@@ -45,23 +46,11 @@ def normalise_photo(pixels: Tensor) -> Tensor:
 
 
 def find_trunk(name: str) -> Path:
-    """The folder that holds the trunk. The network is used only if it is not cached."""
-    if Path(name).is_dir():
-        return Path(name)
-    import huggingface_hub as hub
-
-    try:
-        cached = [hub.try_to_load_from_cache(name, file) for file in _FILES]
-        if all(isinstance(path, str) for path in cached):
-            return Path(str(cached[0])).parent
-        hub.utils.logging.set_verbosity_error()
-        fetched = [hub.hf_hub_download(name, file) for file in _FILES]
-        return Path(fetched[0]).parent
-    except Exception as error:  # the hub's errors share no base class with its HTTP client's
-        raise CrispdepthError(
-            f"the trunk {name} is not cached and could not be fetched ({type(error).__name__}); "
-            f"with a network, run: hf download {name} {' '.join(_FILES)}"
-        ) from error
+    hint = f"with a network, fetch this trunk by: hf download {name} {' '.join(_FILES)}"
+    config, weights = (find_file(name, [file], hint) for file in _FILES)
+    if config is None or weights is None:
+        raise CrispdepthError(f"the trunk {name} lacks {' or '.join(_FILES)}")
+    return weights.parent
 
 
 class Trunk(nn.Module):
@@ -78,7 +67,7 @@ class Trunk(nn.Module):
             self.vit = Dinov2Model.from_pretrained(
                 folder, local_files_only=True, use_safetensors=True
             )
-        except Exception as error:  # as above, for safetensors and JSON
+        except Exception as error:  # safetensors and JSON errors share no base class
             raise CrispdepthError(
                 f"the trunk in {folder} cannot be read: {first_line(error)}"
             ) from error

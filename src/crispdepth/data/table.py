@@ -1,0 +1,48 @@
+"""CSV files as people save them: with a title row, empty rows, semicolons or decimal commas."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from crispdepth.errors import CrispdepthError, first_line
+
+DELIMITERS = ",;\t"
+_MAX_BYTES = 1 << 30
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise CrispdepthError(f"{path}: is over the limit of 1 GiB for a table")
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    except OSError as error:
+        raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
+    if "\0" in text:
+        raise CrispdepthError(f"{path}: is not UTF-8 text; save it as CSV UTF-8")
+    return text.split("\n")
+
+
+def split_rows(lines: list[str], delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The number and the cells of each row that is not empty."""
+    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise CrispdepthError(f"{path}: is not a CSV file: {error}") from error
+
+
+def parse_number(name: str, text: str) -> float:
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise CrispdepthError(
+            f"{name} {text!r} is ambiguous; write {text.replace(',', '')} or "
+            f"{text.replace(',', '.')}"
+        )
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise CrispdepthError(f"{name} is a number, not {text!r}") from None

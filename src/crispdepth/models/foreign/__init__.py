@@ -1,0 +1,1 @@
+"""Other people's depth models, through `transformers`."""
