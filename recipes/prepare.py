@@ -61,12 +61,15 @@ def middlebury(manifest: Path, output: Path) -> None:
 
 
 def redweb(folder: Path, output: Path) -> None:
-    """Its files are white where far, and pure white in the sky. Small photos are left out."""
+    """Its files are white where far, and pure white in the sky. Small photos are left out,
+    and so are the few whose depth has another size."""
     rows = []
     for image in photos_under(folder / "Imgs"):
         with Image.open(folder / "RDs" / f"{image.stem}.png") as file:
             farness = np.asarray(file.convert("L"))
-        if min(farness.shape) >= 280:
+        with Image.open(image) as file:
+            fits = file.size == farness.shape[::-1]
+        if fits and min(farness.shape) >= 280:
             sky = (farness == 255) & (np.mean(farness == 255) >= 0.015)
             rows.append(
                 {

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import OpenEXR
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -97,9 +98,10 @@ def test_a_rerun_into_the_input_folder_changes_nothing(put, predict, output):
 
 
 def test_true_depth_beside_a_photo_is_kept(put, predict):
-    put("a.jpg", "a_depth.png")
+    put("a.jpg", "a_depth.png", "b.jpg")
+    OpenEXR.File({}, {"Z": np.ones((2, 2), np.float32)}).write("b.exr")
     before = contents(".")
-    predict("a.jpg", "-o", ".")
+    predict("a.jpg", "b.jpg", "-o", ".", "--format", "png,exr")
     assert before.items() < contents(".").items()
 
 

@@ -42,7 +42,7 @@ def plan_jobs(inputs: Sequence[Path], output: Path, format_names: str | None = N
     else:
         jobs = list(map(Job, photos, plan_outputs(photos, root, output, chosen)))
     refuse_inputs([path for job in jobs for path in job.outputs.values()], photos)
-    if is_foreign(output) and not output.is_dir():
+    if is_foreign(output):
         raise CrispdepthError(
             f"{output}: is a picture that crispdepth did not write; choose another name"
         )

@@ -24,7 +24,8 @@ def _folded(path: Path) -> str:
 
 def is_foreign(path: Path) -> bool:
     """Whether a picture that crispdepth did not write is there. It may be a photo or true depth."""
-    return path.suffix.lower() in PHOTO_SUFFIXES and path.exists() and not tags.is_result(path)
+    could_be_tagged = path.suffix.lower() in (*PHOTO_SUFFIXES, ".exr") and path.is_file()
+    return could_be_tagged and path.stat().st_size > 0 and not tags.is_result(path)
 
 
 def plan_outputs(

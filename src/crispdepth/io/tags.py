@@ -35,6 +35,9 @@ def of_image(image: Image.Image) -> Tag:
 
 def is_result(path: Path) -> bool:
     """Whether crispdepth wrote this image file."""
+    if path.suffix.lower() == ".exr":
+        with path.open("rb") as file:
+            return f"{KEY}\0string".encode() in file.read(1024)
     try:
         with open_image(path) as image:
             return bool(of_image(image))

@@ -1,5 +1,6 @@
 """An optimiser that gets far in few steps."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -7,15 +8,16 @@ import torch
 from torch import Tensor, nn
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Push every singular value near 1, by Newton-Schulz iteration."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    result = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Push every singular value of N matrices near 1, by Newton-Schulz iteration."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    result = matrices.mT.contiguous() if tall else matrices
+    result = result / (torch.linalg.matrix_norm(result, keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = result @ result.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        result = torch.addmm(result, polynomial, result, beta=3.4445)
-    return result.T if tall else result
+        gram = result @ result.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        result = torch.baddbmm(result, polynomial, result, beta=3.4445)
+    return result.mT if tall else result
 
 
 class Muon(torch.optim.Optimizer):
@@ -32,23 +34,36 @@ class Muon(torch.optim.Optimizer):
         with torch.enable_grad():
             loss = None if closure is None else closure()
         for group in self.param_groups:
+            by_shape = defaultdict(list)
             for weight in group["params"]:
                 if weight.grad is not None:
-                    self._update(weight, weight.grad, group["lr"], group["weight_decay"])
+                    state = self.state[weight]
+                    if not state:
+                        state.update(momentum=torch.zeros_like(weight), count=0)
+                    state["momentum"].lerp_(weight.grad, 0.1)
+                    state["count"] += 1
+                    by_shape[len(weight), weight[0].numel()].append(weight)
+            for shape, weights in by_shape.items():
+                if min(shape) >= 16:
+                    self._orthogonal_step(weights, shape, group["lr"], group["weight_decay"])
+                else:
+                    self._adam_step(weights, group["lr"] / 2)
         return loss
 
-    def _update(self, weight: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
-        state = self.state[weight]
-        if not state:
-            state.update(momentum=torch.zeros_like(weight), count=0)
-        momentum = state["momentum"].lerp_(gradient, 0.1)
-        state["count"] += 1
-        shape = len(weight), weight[0].numel()
-        if min(shape) >= 16:
-            update = orthogonalise(gradient.lerp(momentum, 0.9).reshape(shape))
+    def _orthogonal_step(
+        self, weights: list[Any], shape: tuple[int, int], rate: float, decay: float
+    ) -> None:
+        """Weights of one shape go together: they are too small to share between cores singly."""
+        ahead = [
+            each.grad.lerp(self.state[each]["momentum"], 0.9).reshape(shape) for each in weights
+        ]
+        for weight, update in zip(weights, orthogonalise(torch.stack(ahead)), strict=True):
             weight.mul_(1 - rate * decay)
             weight.sub_(update.reshape(weight.shape), alpha=rate * 0.2 * max(shape) ** 0.5)
-        else:
-            power = state.setdefault("power", torch.zeros_like(weight)).lerp_(gradient**2, 0.02)
+
+    def _adam_step(self, weights: list[Any], rate: float) -> None:
+        for weight in weights:
+            state = self.state[weight]
+            power = state.setdefault("power", torch.zeros_like(weight)).lerp_(weight.grad**2, 0.02)
             size = (power / (1 - 0.98 ** state["count"])).sqrt() + 1e-8
-            weight.addcdiv_(momentum, size, value=-0.5 * rate / (1 - 0.9 ** state["count"]))
+            weight.addcdiv_(state["momentum"], size, value=-rate / (1 - 0.9 ** state["count"]))

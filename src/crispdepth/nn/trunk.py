@@ -16,18 +16,21 @@ DEFAULT_TRUNK = "facebook/dinov2-small"
 PATCH = 14
 CELL = 16
 """Pixels of the working photo to a token, so that the heads can use strides of 2."""
+LEAST_SIDE = 20
+"""The fewest tokens along a side: training cuts squares of this size."""
 _FILES = ("config.json", "model.safetensors")
 _MAX_ASPECT = 8
 
 
-def token_grid(height: int, width: int, tokens: int, least: int = 2) -> tuple[int, int]:
-    """Even rows and columns in the photo's aspect, about `tokens` in all, and `least` or more.
+def token_grid(height: int, width: int, tokens: int) -> tuple[int, int]:
+    """Even rows and columns in the photo's aspect, about `tokens` in all, or more if it is very wide.
 
     >>> token_grid(480, 640, 768)
     (24, 32)
     """
     aspect = min(max(height, width) / min(height, width), _MAX_ASPECT)
-    short = max(least, 2 * round(math.sqrt(tokens / aspect) / 2))
+    least = min(LEAST_SIDE, math.sqrt(tokens))
+    short = 2 * round(max(least, math.sqrt(tokens / aspect)) / 2)
     long = 2 * round(short * aspect / 2)
     return (short, long) if height <= width else (long, short)
 

@@ -9,8 +9,7 @@ from typing import Any, get_type_hints
 
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.models.presets import DEFAULT_MODEL, PRESETS
-from crispdepth.nn.trunk import DEFAULT_TRUNK
-from crispdepth.training.views import LEAST_SIDE
+from crispdepth.nn.trunk import DEFAULT_TRUNK, LEAST_SIDE
 
 SCRATCH = "scratch"
 

@@ -4,6 +4,7 @@ import logging
 import math
 import statistics
 import warnings
+import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -119,6 +120,8 @@ def _fit(learner: Learner, folder: Path, device: torch.device, report: Report) -
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     checkpoint = folder / run_folder.CHECKPOINT
+    if checkpoint.exists() and not zipfile.is_zipfile(checkpoint):
+        raise CrispdepthError(f"{checkpoint}: is damaged; move it away to start the run afresh")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = Trainer(

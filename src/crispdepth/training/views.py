@@ -8,9 +8,6 @@ import numpy as np
 
 from crispdepth.nn.trunk import token_grid
 
-LEAST_SIDE = 20
-"""The fewest tokens along a view's side: training cuts squares of this size."""
-
 
 @dataclass(frozen=True)
 class View:
@@ -35,7 +32,7 @@ def make_view(name: str, number: int, shape: tuple[int, ...], tokens: int, crop:
     """View 0 is the plain photo. Later ones alternate flips, jitter brightness and contrast, and
     keep a share of each side between `crop` and 1. The photo's file name seeds them."""
     height, width = shape[:2]
-    grid = token_grid(height, width, tokens, LEAST_SIDE)
+    grid = token_grid(height, width, tokens)
     if number == 0:
         return View((0, 0, height, width), grid)
     rng = np.random.default_rng([zlib.crc32(name.encode(errors="replace")), number])
