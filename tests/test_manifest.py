@@ -47,6 +47,7 @@ def test_files_as_people_save_them(read, text):
         (HEADER + "é a.jpg,d.png,metres,1", "row 2: kind is"),
         (HEADER + "é a.jpg,d.png,metric,0", "scale is a positive"),
         (HEADER + 'é a.jpg,d.png,metric,"1,000"', "ambiguous"),
+        ("image;depth;kind;scale\né a.jpg;d.png;metric;1.000", "write 1000 or 1.0000"),
         (HEADER + "é a.jpg,d.png,metric,25,5,500", "6 cells"),
         (HEADER + "é a.jpg,d.png,metric,1,wide", "focal is a number"),
     ],

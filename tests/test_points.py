@@ -58,6 +58,7 @@ def test_files_as_people_type_them(tmp_path, text):
         ("1,2,3m\n4,5,6", "row 1: metres is a number"),
         ("x,y,mm\n1,2,3000", "no column named metres"),
         ("2,25,3", "outside the 30×20"),
+        ("1\t2\t3,5\n1.200\t2\t3", "row 2: x '1.200' is ambiguous"),
         ("1,2,0", "no positive distance"),
     ],
 )

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.data.table import DELIMITERS, parse_number, read_lines, split_rows
+from crispdepth.data.table import DELIMITERS, parse_number, read_lines, split_rows, thousands_marks
 from crispdepth.depth import Depth, Kind, parse_kind, read_depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import write_text
@@ -64,12 +64,15 @@ def _check_shape(array: np.ndarray, shape: tuple[int, ...], path: Path) -> np.nd
 def read_manifest(path: str | os.PathLike[str]) -> list[Pair]:
     """Read and check every row. Title rows, empty rows, semicolons and tabs are all accepted."""
     path = Path(path)
-    pairs, faults = [], []
-    for line, header, cells in _rows(path):
+    lines = read_lines(path)
+    start, delimiter, header = _find_header(lines, path)
+    pairs, faults, marks = [], [], thousands_marks(lines[start:], delimiter)
+    for number, cells in split_rows(lines[start:], delimiter, path):
         try:
-            pairs.append(_pair(header, cells, path.parent))
+            if [cell.lower() for cell in cells] != header:
+                pairs.append(_pair(header, cells, path.parent, marks))
         except CrispdepthError as error:
-            faults.append(f"row {line}: {error}")
+            faults.append(f"row {start + number}: {error}")
     if faults:
         more = f"; and {len(faults) - 5} more rows" if len(faults) > 5 else ""
         raise CrispdepthError(f"{path}: {'; '.join(faults[:5])}{more}")
@@ -95,14 +98,6 @@ def _cell(value: object, folder: Path) -> object:
     return f"./{text}" if text[0] in "=+-@" else text  # else a spreadsheet runs it as a formula
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str], list[str]]]:
-    lines = read_lines(path)
-    start, delimiter, header = _find_header(lines, path)
-    for number, cells in split_rows(lines[start:], delimiter, path):
-        if [cell.lower() for cell in cells] != header:
-            yield start + number, header, cells
-
-
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     for (number, line), delimiter in product(enumerate(lines[:100], 1), DELIMITERS):
         header = [
@@ -120,7 +115,7 @@ def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     raise CrispdepthError(f"{path}: has no header row with the columns image, depth and kind")
 
 
-def _pair(header: list[str], cells: list[str], folder: Path) -> Pair:
+def _pair(header: list[str], cells: list[str], folder: Path, marks: str) -> Pair:
     if any(cells[len(header) :]):
         raise CrispdepthError(f"has {len(cells)} cells under a header of {len(header)}")
     row = dict(zip(header, cells, strict=False))
@@ -131,7 +126,7 @@ def _pair(header: list[str], cells: list[str], folder: Path) -> Pair:
     for name, file in files.items():
         if not os.path.isfile(file):
             raise CrispdepthError(f"{name} {row[name]!r} does not exist")
-    numbers = {name: parse_number(name, row[name]) for name in _NUMBERS if row.get(name)}
+    numbers = {name: parse_number(name, row[name], marks) for name in _NUMBERS if row.get(name)}
     if not 0 < numbers.get("scale", 1) < math.inf:
         raise CrispdepthError(f"scale is a positive number, not {row['scale']}")
     fx = numbers.get("fx", numbers.get("focal", numbers.get("fy")))

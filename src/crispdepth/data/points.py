@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crispdepth.data.table import DELIMITERS, parse_number, read_lines, split_rows
+from crispdepth.data.table import DELIMITERS, parse_number, read_lines, split_rows, thousands_marks
 from crispdepth.depth import Depth, read_depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.formats import SUFFIXES
@@ -80,13 +80,16 @@ def _read_table(path: Path) -> list[list[float]]:
         raise CrispdepthError(f"{path}: has no row of x, y, metres")
     header = [cell.lower() for cell in rows[numeric[0] - 1][1]] if numeric[0] else []
     order = _column_order(header, path)
-    points = []
+    points, marks = [], thousands_marks(lines, delimiter)
     for number, cells in rows[numeric[0] :]:
         try:
             if len(cells) <= max(order) or any(cells[max(3, len(header)) :]):
                 raise CrispdepthError(f"has {len(cells)} cells, but a point is x, y, metres")
             points.append(
-                [parse_number(name, cells[at]) for name, at in zip(_COLUMNS, order, strict=True)]
+                [
+                    parse_number(name, cells[at], marks)
+                    for name, at in zip(_COLUMNS, order, strict=True)
+                ]
             )
         except CrispdepthError as error:
             raise CrispdepthError(f"{path}: row {number}: {error}") from error

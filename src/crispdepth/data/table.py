@@ -36,11 +36,21 @@ def split_rows(lines: list[str], delimiter: str, path: Path) -> Iterator[tuple[i
         raise CrispdepthError(f"{path}: is not a CSV file: {error}") from error
 
 
-def parse_number(name: str, text: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+def thousands_marks(lines: list[str], delimiter: str) -> str:
+    """The marks that may group digits in this file, so that 1,200 or 1.200 could be either."""
+    if delimiter == ",":
+        return ","
+    if any(re.search(r"\d,\d", line) for line in lines):
+        return ",."
+    has_points = any(re.search(r"\d\.(\d\d?|\d{4,})\b", line) for line in lines)
+    return ",." if delimiter == ";" and not has_points else ","
+
+
+def parse_number(name: str, text: str, marks: str) -> float:
+    if parts := re.fullmatch(rf"([1-9]\d{{0,2}})[{marks}](\d{{3}})", text):
+        whole, rest = parts.groups()
         raise CrispdepthError(
-            f"{name} {text!r} is ambiguous; write {text.replace(',', '')} or "
-            f"{text.replace(',', '.')}"
+            f"{name} {text!r} is ambiguous; write {whole}{rest} or {whole}.{rest}0"
         )
     try:
         return float(text.replace(",", "."))

@@ -23,7 +23,7 @@ _MAX_ASPECT = 8
 
 
 def token_grid(height: int, width: int, tokens: int) -> tuple[int, int]:
-    """Even rows and columns in the photo's aspect, about `tokens` in all, or more if it is very wide.
+    """Even rows and columns in the photo's aspect, about `tokens` in all; more if very wide.
 
     >>> token_grid(480, 640, 768)
     (24, 32)
