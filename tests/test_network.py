@@ -17,6 +17,7 @@ from crispdepth.sharpedge.labels import (
     side_label,
     sky_label,
 )
+from crispdepth.sharpedge.sky import settle_sky
 from crispdepth.sharpedge.steps import StepStage
 
 STEP = np.where(np.arange(40) < 20, 0, 0.5).astype(np.float32) * np.ones((30, 1), np.float32)
@@ -127,3 +128,11 @@ def test_sky_is_behind_everything_and_unknown_without_a_mask():
     np.testing.assert_array_equal(
         sky_label(Depth(values, "metric"), exact=True), np.where(STEP > 0, -1, 0)
     )
+
+
+def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
+    x = np.arange(40) * np.ones((30, 1))
+    near, far = np.where(x < 33, 1.0, 2), np.where(x < 27, 1.0, 2)
+    near[:, :5] = far[:, :5] = 0
+    sky = settle_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far)
+    assert columns(sky > 0) == list(range(30, 40))

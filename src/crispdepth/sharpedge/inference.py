@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
+from crispdepth.nn.layers import enlarge
 from crispdepth.nn.trunk import CELL, normalise_photo, resize_photo
 from crispdepth.sharpedge.network import SharpEdge
-from crispdepth.sharpedge.sky import flatten_sky
+from crispdepth.sharpedge.sky import flatten_sky, settle_sky
 
-STEP_RANGE = (1.0, 1.5)
-"""The step stage runs at the photo's size, kept within these multiples of its training size."""
+REACH = (0.0, 2.0, 3.0, 3.0)
+"""Training hedges against misplaced steps by making them too low. Prediction leans on the wider
+windows, which measures better on held-back scenes."""
 
 
 def full_size_depth(
@@ -22,27 +23,17 @@ def full_size_depth(
     The two surfaces and the boundary between them are resized apart, and only then is one surface
     chosen, so a step is one pixel wide at any size.
     """
-    height, width = pixels.shape[:2]
-
-    def photo(size: tuple[int, ...]) -> Tensor:
-        return normalise_photo(
-            torch.from_numpy(resize_photo(pixels, *size))[None].to(tokens.device)
-        )
-
-    def enlarged(maps: Tensor) -> np.ndarray:
-        return cv2.resize(maps[0, 0].cpu().numpy(), (width, height))
-
-    working = tokens.shape[1] * CELL, tokens.shape[2] * CELL
-    coarse = network(tokens, summary, photo(working))
-    size = tuple(
-        4 * round(np.clip(side, STEP_RANGE[0] * base, STEP_RANGE[1] * base) / 4)
-        for side, base in zip((height, width), working, strict=True)
+    working = resize_photo(pixels, tokens.shape[1] * CELL, tokens.shape[2] * CELL)
+    photo = normalise_photo(torch.from_numpy(working)[None].to(tokens.device))
+    coarse = network(tokens, summary, photo)
+    found = network.steps(photo, coarse.depth, coarse.features, coarse.sky, REACH)
+    near, far, side, sky = (
+        each[0, 0].cpu().numpy()
+        for each in (enlarge(found.near, 4), enlarge(found.far, 4), found.side, found.sky)
     )
-    maps = (
-        F.interpolate(each, (size[0] // 4, size[1] // 4), mode="bilinear")
-        for each in (coarse.depth, coarse.features, coarse.sky)
-    )
-    surfaces = network.steps(photo(size), *maps)
-    depth = enlarged(surfaces.far.exp())
-    np.copyto(depth, enlarged(surfaces.near.exp()), where=enlarged(surfaces.side) > 0)
-    return flatten_sky(depth, enlarged(surfaces.sky) > 0)
+
+    size = pixels.shape[1], pixels.shape[0]
+    is_sky = cv2.resize(settle_sky(sky, side, near, far), size) > 0
+    depth = cv2.resize(np.exp(far), size)
+    np.copyto(depth, cv2.resize(np.exp(near), size), where=cv2.resize(side, size) > 0)
+    return flatten_sky(depth, is_sky), is_sky

@@ -73,8 +73,18 @@ class StepStage(nn.Module):
         self.second = nn.Sequential(Residual(32), nn.ReLU())
         self.head = zeroed(conv(32, 8, 1))
 
-    def forward(self, photo: Tensor, depth: Tensor, features: Tensor, sky: Tensor) -> Surfaces:
-        """The photo is N×3×H×W. Log depth, features and the sky's logit are at stride 4."""
+    def forward(
+        self,
+        photo: Tensor,
+        depth: Tensor,
+        features: Tensor,
+        sky: Tensor,
+        reach: tuple[float, ...] = (0.0,),
+    ) -> Surfaces:
+        """The photo is N×3×H×W. Log depth, features and the sky's logit are at stride 4.
+
+        `reach` is added to the mixtures' logits: for the cell itself, then each wider window.
+        """
         lower, higher = -_running_maxima(-depth) - depth, _running_maxima(depth) - depth
         with torch.no_grad():
             nearness = (higher + 0.003) / (higher - lower + 0.006)
@@ -91,7 +101,10 @@ class StepStage(nn.Module):
 
         half = self.photo(pixels)
         quarter = self.quarter(self.down(half.relu()) + self.features(features) + self.shape(shape))
-        to_near, to_far = (each.softmax(1)[:, 1:] for each in self.mixtures(quarter).chunk(2, 1))
+        lean = depth.new_tensor(reach)[:, None, None]
+        to_near, to_far = (
+            (each + lean).softmax(1)[:, 1:] for each in self.mixtures(quarter).chunk(2, 1)
+        )
         near = depth + (to_near * lower).sum(1, keepdim=True)
         far = depth + (to_far * higher).sum(1, keepdim=True)
 

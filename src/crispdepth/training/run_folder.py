@@ -14,7 +14,7 @@ from crispdepth.training.recipe import Recipe
 
 FORMAT = 1
 CHECKPOINT, LOSSES, _SETTINGS = "checkpoint.ckpt", "losses.csv", "run.json"
-_FREE_TO_CHANGE = ("steps", "checkpoint_every", "cache", "learning_rate")
+_FREE_TO_CHANGE = ("steps", "tokens", "checkpoint_every", "cache", "learning_rate")
 
 
 def describe(recipe: Recipe, pairs: Sequence[Sequence[Pair]]) -> dict[str, object]:
