@@ -1,6 +1,5 @@
 """Files from the Hugging Face hub. The network is used only for what is not cached."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,11 +11,11 @@ def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
     if Path(model).is_dir():
         return next((Path(model, name) for name in choices if Path(model, name).is_file()), None)
     import huggingface_hub as hub
+    from huggingface_hub.utils import logging
 
-    logger = logging.getLogger("huggingface_hub")
-    level = logger.level
+    verbosity = logging.get_verbosity()
     try:
-        logger.setLevel(logging.ERROR)  # else each retry prints a line
+        logging.set_verbosity_error()  # else each retry prints a line
         cached = [hub.try_to_load_from_cache(model, name) for name in choices]
         for path in cached:
             if isinstance(path, str):
@@ -32,4 +31,4 @@ def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
             f"{model} is not cached and could not be fetched ({type(error).__name__}); {hint}"
         ) from error
     finally:
-        logger.setLevel(level)
+        logging.set_verbosity(verbosity)
