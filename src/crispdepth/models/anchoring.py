@@ -16,7 +16,7 @@ _BEYOND = 100
 
 
 def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> Depth:
-    """Fit any depth to known distances. Up to about 40% of them may be wrong.
+    """Fit any depth to known distances. Of five or more, a fifth may be wrong.
 
     `points` is rows of x, y and metres, or a sparse metric map, each in memory or in a file. Its
     distances are divided by `scale`. Disparity needs two points, and the other kinds one.
