@@ -110,6 +110,11 @@ class Depth:
         write_array(path, array, tag)
 
 
+def check_scale(scale: float | None) -> None:
+    if scale is not None and not 0 < scale < math.inf:
+        raise CrispdepthError(f"scale is a positive number, not {scale}")
+
+
 def read_depth(
     path: str | os.PathLike[str],
     kind: str | None = None,
@@ -122,8 +127,7 @@ def read_depth(
     is a stored value that marks holes. Files that crispdepth wrote carry all three, except NPY
     and PFM.
     """
-    if scale is not None and not 0 < scale < math.inf:
-        raise CrispdepthError(f"scale is a positive number, not {scale}")
+    check_scale(scale)
     stored, tag = read_array(Path(path))
     if kind is None and "kind" not in tag:
         raise CrispdepthError(

@@ -37,6 +37,7 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a model, or a folder of anyone's predictions."""
+    from crispdepth.evaluation.report import PAGE
     from crispdepth.evaluation.run import FromFolder, FromModel, run_evaluation
 
     if predictions is None and (kind, scale, missing) != (None, None, None):
@@ -64,4 +65,4 @@ def evaluate(
     for label, value in summary.table():
         typer.echo(f"{label:<22}{value:>10}")
     if report is not None:
-        note(f"Wrote {report / 'index.html'}")
+        note(f"Wrote {report / PAGE}")

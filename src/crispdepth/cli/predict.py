@@ -51,12 +51,12 @@ def predict(
         raise CrispdepthError("--scale describes --points, which is not given")
     if points is not None and len(jobs) > 1:
         raise CrispdepthError("--points describes one photo, but there are several")
-    known = None
+    only = known = None
     if len(jobs) == 1:  # bad input fails before the model loads
-        shape = read_photo(jobs[0].photo).pixels.shape[:2]
+        only = read_photo(jobs[0].photo)
         if points is not None:
             refuse_inputs(list(jobs[0].outputs.values()), [points])
-            known = read_points(points, shape, scale)
+            known = read_points(points, only.pixels.shape[:2], scale)
     predictor = load(model, device, model_kind)
     kind = predictor.kind if known is None else "metric"
     for name in jobs[0].outputs:
@@ -66,7 +66,7 @@ def predict(
     with progress_bar() as progress:
         for job in progress.track(jobs, description="Predicting"):
             try:
-                photo = read_photo(job.photo)
+                photo = only or read_photo(job.photo)
                 depth = predictor.predict(photo, camera)
                 if known is not None:
                     depth = to_metres(depth, known)

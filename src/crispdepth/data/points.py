@@ -1,6 +1,5 @@
 """Known distances in a photo, as rows of x, y and metres."""
 
-import math
 import os
 import re
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crispdepth.data.table import DELIMITERS, parse_number, read_lines, split_rows, thousands_marks
-from crispdepth.depth import Depth, read_depth
+from crispdepth.depth import Depth, check_scale, read_depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.formats import SUFFIXES
 
@@ -39,8 +38,7 @@ def read_points(
         raise CrispdepthError(
             f"{name}: has shape {points.shape}, but points are rows of x, y, metres"
         )
-    if scale is not None and not 0 < scale < math.inf:
-        raise CrispdepthError(f"scale is a positive number, not {scale}")
+    check_scale(scale)
     x, y, metres = points.T
     for good, fault in (
         (

@@ -33,10 +33,8 @@ def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> D
     if not usable.any():
         raise CrispdepthError("every point is on the sky or on missing depth")
     kept = np.random.default_rng(0).permutation(np.flatnonzero(usable))[:_MOST_POINTS]
-    inverse, target = (
-        depth.inverse[rows[kept], columns[kept]].astype(np.float64),
-        1 / known[kept, 2],
-    )
+    dense = depth.inverse
+    inverse, target = (dense[rows[kept], columns[kept]].astype(np.float64), 1 / known[kept, 2])
 
     line = None
     near, far = np.percentile(inverse, [75, 25])
@@ -48,11 +46,11 @@ def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> D
         raise CrispdepthError(
             "disparity needs two points at different distances, in the order that it shows"
         )
-    fitted = line[0] * depth.inverse + line[1]
+    fitted = line[0] * dense + line[1]
     if depth.kind != "disparity":  # past the farthest point a shift is a guess, so only scale
         last = inverse.min()
         edge = max(line[0] * last + line[1], target.min() / 2)
-        fitted = np.where(depth.inverse < last, depth.inverse * (edge / last), fitted.clip(edge))
+        fitted = np.where(dense < last, dense * (edge / last), fitted.clip(edge))
     return replace(depth, values=1 / fitted.clip(target.min() / _BEYOND), kind="metric")
 
 

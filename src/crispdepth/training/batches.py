@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from safetensors import safe_open
@@ -22,6 +21,7 @@ from crispdepth.sharpedge.loss import Targets
 from crispdepth.training.features import read_features
 from crispdepth.training.recipe import Recipe
 from crispdepth.training.samples import Sample
+from crispdepth.training.views import retone
 
 _DETAIL = 10
 """Tokens along the side of the square that trains the costly fine stages."""
@@ -131,6 +131,4 @@ def _detail_targets(photo: np.ndarray, level: np.ndarray, exact: bool) -> dict[s
 
 def _jitter(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The trunk's features are fixed, but the layers that read pixels can get new colours."""
-    levels = (np.arange(256)[:, None] / 255) ** rng.uniform(0.75, 1.3)
-    levels = levels * rng.uniform(0.75, 1.15) * rng.uniform(0.9, 1.1, 3)
-    return cv2.LUT(photo, np.rint(levels.clip(0, 1) * 255).astype(np.uint8)[None])
+    return retone(photo, rng.uniform(0.75, 1.3), rng.uniform(0.75, 1.15) * rng.uniform(0.9, 1.1, 3))

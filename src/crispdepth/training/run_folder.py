@@ -8,7 +8,7 @@ from pathlib import Path
 from crispdepth.data.manifest import Pair
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import write_text
-from crispdepth.models.folder import ModelConfig
+from crispdepth.models.folder import CONFIG_FILE, ModelConfig
 from crispdepth.training.features import digest
 from crispdepth.training.recipe import Recipe
 
@@ -47,7 +47,7 @@ def claim(folder: Path, settings: dict[str, object]) -> None:
         stored = {}
     changed = [name for name, value in settings.items() if stored.get(name) != value]
     if changed and (
-        not stored or (folder / CHECKPOINT).exists() or (folder / "config.json").exists()
+        not stored or (folder / CHECKPOINT).exists() or (folder / CONFIG_FILE).exists()
     ):
         raise CrispdepthError(
             f"{folder}: holds a run with another {changed[0]} setting; train into a new folder"

@@ -9,6 +9,12 @@ import numpy as np
 from crispdepth.nn.trunk import token_grid
 
 
+def retone(pixels: np.ndarray, gamma: float, gain: tuple[float, ...] | np.ndarray) -> np.ndarray:
+    """Apply a gamma, then a gain for each channel."""
+    levels = (np.arange(256)[:, None] / 255) ** gamma * gain
+    return cv2.LUT(pixels, np.rint(levels.clip(0, 1) * 255).astype(np.uint8)[None])
+
+
 @dataclass(frozen=True)
 class View:
     box: tuple[int, int, int, int]
@@ -24,8 +30,7 @@ class View:
         return np.ascontiguousarray(part[:, ::-1] if self.flip else part)
 
     def photo(self, pixels: np.ndarray) -> np.ndarray:
-        levels = (np.arange(256)[:, None] / 255) ** self.gamma * self.gain
-        return cv2.LUT(self.cut(pixels), np.rint(levels.clip(0, 1) * 255).astype(np.uint8)[None])
+        return retone(self.cut(pixels), self.gamma, self.gain)
 
 
 def make_view(name: str, number: int, shape: tuple[int, ...], tokens: int, crop: float) -> View:

@@ -113,7 +113,8 @@ class Dpt(Family):
     def _estimate(self, pixels: np.ndarray) -> np.ndarray:
         if self.config.backbone_config is None or self.config.is_hybrid:
             self.settings["keep_aspect_ratio"] = False  # these read their tokens as a square
-        bare, padded = self._process(pixels, do_pad=False), self._process(pixels)
+        padded = self._process(pixels)
+        bare = self._process(pixels, do_pad=False) if self.settings.get("do_pad") else padded
         values = self._run(padded).predicted_depth[0].cpu().numpy()
         if bare.shape == padded.shape:
             return values
