@@ -1,9 +1,10 @@
-"""Write the real-photo manifests that general.toml and indoor.toml train on.
+"""Write the real-photo manifests and folders that the recipes train on.
 
 python recipes/prepare.py NYU_TRAIN.csv MIDDLEBURY_TRAIN.csv ReDWeb_V1 data
 """
 
 import argparse
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ def nyu(manifest: Path, output: Path) -> None:
     for number, pair in enumerate(sorted(read_manifest(manifest), key=lambda each: each.image)):
         row = {**pair.columns, "image": pair.image, "depth": pair.depth, "mask": mask}
         parts["nyu_held" if number // 15 % 13 == 6 else "nyu"].append(row)
+    parts["nyu_all"] = parts["nyu"] + parts["nyu_held"]
     for name, rows in parts.items():
         write_manifest(output / f"{name}.csv", rows)
 
@@ -58,6 +60,15 @@ def middlebury(manifest: Path, output: Path) -> None:
             )
     for name, rows in parts.items():
         write_manifest(output / f"{name}.csv", rows)
+
+
+def unlabelled(nyu: Path, web: Path, output: Path) -> None:
+    """Sixty photos, from which ECFNet's modules learn."""
+    output.mkdir(exist_ok=True)
+    for manifest in (nyu, web):
+        pairs = read_manifest(manifest)
+        for pair in pairs[:: len(pairs) // 30][:30]:
+            shutil.copy(pair.image, output)
 
 
 def redweb(folder: Path, output: Path) -> None:
@@ -90,3 +101,4 @@ if __name__ == "__main__":
     nyu(given.nyu, given.output)
     middlebury(given.middlebury, given.output)
     redweb(given.redweb, given.output)
+    unlabelled(*(given.output / name for name in ("nyu.csv", "redweb.csv", "photos")))

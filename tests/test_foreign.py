@@ -110,7 +110,7 @@ def test_a_family_matches_its_own_processing(tmp_path, photo, monkeypatch, famil
     found = save(tmp_path, config, processor)(**processor(photo, return_tensors="pt"))
     theirs = processor.post_process_depth_estimation(found, [photo.shape[:2]])[0]["predicted_depth"]
     model = crispdepth.load(tmp_path)
-    ours = model.predict(photo)
+    ours = model.predict(photo, refiner="none")
     assert ours.kind == model.kind == kind
     assert_same_map(ours.values, theirs.detach().numpy())
     assert ours.values.max() <= found.predicted_depth.max() + 1e-6
@@ -119,12 +119,24 @@ def test_a_family_matches_its_own_processing(tmp_path, photo, monkeypatch, famil
         assert depth.valid.sum() == shape[0] * shape[1]
 
 
+@pytest.mark.parametrize("family", [depth_anything, dpt, glpn, zoedepth])
+def test_a_family_runs_at_another_resolution(tmp_path, photo, family):
+    save(tmp_path, *family())
+    model, widths = crispdepth.load(tmp_path), []
+    model.network.register_forward_pre_hook(
+        lambda _, __, given: widths.append(given["pixel_values"].shape[3]), with_kwargs=True
+    )
+    for each in (model.at_resolution(2), model):
+        assert each.predict(photo).values.shape == photo.shape[:2]
+    assert 1.7 < widths[0] / widths[1] < 2.4
+
+
 def test_dpt_on_dino_is_metric_by_name_or_by_option_and_loses_its_padding(tmp_path, photo):
     config, processor = dpt_on_dino()
     found = save(tmp_path / "mine", config, processor)(**processor(photo, return_tensors="pt"))
     with pytest.raises(CrispdepthError, match="--model-kind"):
         crispdepth.load(tmp_path / "mine")
-    ours = crispdepth.load(tmp_path / "mine", kind="metric").predict(photo)
+    ours = crispdepth.load(tmp_path / "mine", kind="metric").predict(photo, refiner="none")
     assert_same_map(
         ours.values, resized(found.predicted_depth.detach(), (84, 126))[0, 2:82, 3:123].numpy()
     )
@@ -140,7 +152,7 @@ def test_depth_pro_gives_metres_for_the_given_or_predicted_lens(tmp_path, photo)
         found = network(batch)
     canonical = F.interpolate(found.predicted_depth[None], (80, 120), mode="bilinear")[0, 0].numpy()
     model = crispdepth.load(tmp_path)
-    given, own = model.predict(photo, Camera(300)), model.predict(photo)
+    given, own = model.predict(photo, Camera(300), "none"), model.predict(photo, refiner="none")
     np.testing.assert_allclose(given.values, 300 / (120 * canonical), rtol=1e-4)
     np.testing.assert_allclose(own.values, own.camera.fx / (120 * canonical), rtol=1e-4)
     assert (own.kind, own.camera.source) == ("metric", "predicted")
@@ -152,7 +164,7 @@ def test_depth_pro_gives_metres_for_the_given_or_predicted_lens(tmp_path, photo)
 def test_depth_pro_with_no_lens_is_relative(tmp_path, photo):
     save(tmp_path, *depth_pro(use_fov_model=False))
     model = crispdepth.load(tmp_path)
-    assert (model.predict(photo).kind, model.predict(photo, Camera(99)).kind) == (
+    assert (model.predict(photo, refiner="none").kind, model.predict(photo, Camera(99)).kind) == (
         "relative",
         "metric",
     )
@@ -160,7 +172,7 @@ def test_depth_pro_with_no_lens_is_relative(tmp_path, photo):
 
 def test_a_folder_without_processor_settings_works(tmp_path, photo):
     save(tmp_path, depth_anything()[0], None)
-    assert crispdepth.load(tmp_path).predict(photo).values.std() > 0
+    assert crispdepth.load(tmp_path).predict(photo, refiner="none").values.std() > 0
 
 
 def test_other_and_partial_models_are_refused(tiny_trunk, tmp_path):
@@ -180,7 +192,7 @@ def test_a_checkpoints_code_never_runs(tmp_path, photo):
         (tmp_path / name).write_text(
             json.dumps({**settings, "auto_map": dict.fromkeys(automatic, "custom.Thing")})
         )
-    crispdepth.load(tmp_path).predict(photo)
+    crispdepth.load(tmp_path).predict(photo, refiner="none")
     assert not (tmp_path / "ran").exists()
 
 
@@ -189,10 +201,10 @@ def test_a_wrapped_function_keeps_its_holes_and_cannot_change_the_photo(photo):
         pixels[:] = 0
         return [[0, 2], [2, 2]]
 
-    depth = crispdepth.wrap(function, "metric").predict(photo)
+    depth = crispdepth.wrap(function, "metric").predict(photo, refiner="none")
     np.testing.assert_allclose(
         depth.values, np.kron([[np.nan, 2], [2, 2]], np.ones((40, 60))), rtol=1e-6
     )
     assert photo.any()
     with pytest.raises(CrispdepthError, match="H×W"):
-        crispdepth.wrap(lambda pixels: pixels, "metric").predict(photo)
+        crispdepth.wrap(lambda pixels: pixels, "metric").predict(photo, refiner="none")

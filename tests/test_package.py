@@ -8,7 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
-from crispdepth.models.presets import PRESETS, WEIGHTS
+from crispdepth.models.presets import WEIGHTS
 from crispdepth.nn.trunk import DEFAULT_TRUNK, find_trunk
 
 MAIN = "from crispdepth.cli.main import main; main()"
@@ -64,7 +64,7 @@ def test_with_the_trunk_cached_no_connection_is_opened(tmp_path, photo):
     assert sorted(os.listdir(tmp_path / "out")) == ["a_depth.png", "a_preview.jpg"]
 
 
-@pytest.mark.parametrize("name", [*PRESETS, "saliency"])
+@pytest.mark.parametrize("name", [each.name for each in WEIGHTS.iterdir()])
 def test_shipped_weights_are_small_and_have_a_card(name):
     assert (WEIGHTS / name / "model.safetensors").stat().st_size < 10_000_000
     assert "recipes/" in (WEIGHTS / name / "README.md").read_text(encoding="utf-8")

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 import crispdepth
 from crispdepth import Camera, CrispdepthError, read_depth
 from crispdepth.io.formats import FORMATS
-from crispdepth.io.naming import find_results, plan_outputs
+from crispdepth.io.naming import match_results, plan_outputs
 
 
 @pytest.fixture
@@ -184,4 +184,4 @@ def test_each_photo_finds_its_own_result(tmp_path_factory, parts):
     for path in written:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    assert find_results(photos, folder) == written
+    assert list(match_results(photos, folder).values()) == written

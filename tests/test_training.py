@@ -8,11 +8,10 @@ import torch
 import crispdepth
 from crispdepth import CrispdepthError, Depth
 from crispdepth.data.manifest import read_manifest, write_manifest
-from crispdepth.nn.trunk import normalise_photo
-from crispdepth.sharpedge.loss import WEIGHTS, loss_terms
+from crispdepth.sharpedge.loss import WEIGHTS
 from crispdepth.training.batches import Batches
 from crispdepth.training.recipe import Recipe, Source, read_recipe
-from crispdepth.training.run import train
+from crispdepth.training.run import batch_terms, train
 from crispdepth.training.samples import SampleCache
 
 
@@ -47,13 +46,6 @@ def batches_of(recipe, source, zoom=None):
         each for pair in read_manifest(source.manifest) for each in cache.samples(pair, source)
     ]
     return Batches([samples], replace(recipe, data=(source,), batch=2), zoom)
-
-
-def terms_of(network, batch):
-    photo = normalise_photo(batch.photo)
-    coarse = network(batch.tokens, batch.summary, photo, batch.corners)
-    surfaces = network.steps(photo, coarse.depth, coarse.features, coarse.sky)
-    return loss_terms(coarse, network.priors(coarse), surfaces, batch.targets)
 
 
 def test_training_learns_a_scene_in_metres(recipe, scenes, tmp_path):
@@ -118,12 +110,12 @@ def test_the_loss_ignores_only_what_a_kind_leaves_open(
             scenes, tmp_path / name, kind, lambda depth, label=label: label(1 / depth)
         )
         batch = batches_of(recipe, Source(manifest, tokens=400)).draw(0)
-        losses.append(terms_of(tiny_network, batch)["depth"].item())
+        losses.append(batch_terms(tiny_network, batch)["depth"].item())
     assert (losses[0] == pytest.approx(losses[1], rel=1e-3)) == same
 
 
 def test_every_weight_gets_a_gradient(recipe, tiny_network):
-    terms = terms_of(tiny_network, batches_of(recipe, recipe.data[0]).draw(0))
+    terms = batch_terms(tiny_network, batches_of(recipe, recipe.data[0]).draw(0))
     assert terms.keys() == WEIGHTS.keys()
     names, weights = zip(*tiny_network.named_parameters(), strict=True)
     gradients = torch.autograd.grad(sum(terms.values()), weights)
@@ -206,3 +198,13 @@ def test_each_preset_has_its_recipe(name):
         model.config.tokens,
         model.config.max_depth,
     )
+
+
+def test_without_the_class_token_depth_ignores_it_and_a_mirror_is_kept(recipe, tmp_path):
+    train(replace(recipe, class_token=False, mirror=True), tmp_path)
+    model = crispdepth.load(tmp_path)
+    tokens, summary = model.trunk.encode(np.zeros((28, 28, 3), np.uint8), (2, 2))
+    layouts = [model.network.layout(tokens, each) for each in (summary, -summary)]
+    assert layouts[0].std() > 0
+    assert torch.equal(*layouts)
+    assert model.config.mirror

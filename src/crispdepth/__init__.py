@@ -3,7 +3,17 @@
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth, read_depth
 from crispdepth.errors import CrispdepthError
-from crispdepth.models import Model, load, wrap
+from crispdepth.models import Model, load, refine, wrap
 from crispdepth.models.anchoring import to_metres
 
-__all__ = ["Camera", "CrispdepthError", "Depth", "Model", "load", "read_depth", "to_metres", "wrap"]
+__all__ = [
+    "Camera",
+    "CrispdepthError",
+    "Depth",
+    "Model",
+    "load",
+    "read_depth",
+    "refine",
+    "to_metres",
+    "wrap",
+]

@@ -49,6 +49,14 @@ class Camera:
             raise CrispdepthError(f"a field of view is between 0 and 180 degrees, not {degrees}")
         return cls(width / 2 / math.tan(math.radians(degrees) / 2))
 
+    def scaled(self, down: float, across: float) -> "Camera":
+        """For the same picture, resized by these factors."""
+        cx, cy = (
+            None if centre is None else (centre + 0.5) * factor - 0.5
+            for centre, factor in ((self.cx, across), (self.cy, down))
+        )
+        return Camera(self.fx * across, self.fy * down, cx, cy, self.source)
+
     def zoom(self, height: int, width: int) -> float:
         """The focal length over the photo's mean side, which resizing leaves unchanged."""
         return math.sqrt(self.fx * self.fy / (height * width))

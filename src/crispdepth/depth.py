@@ -71,7 +71,7 @@ class Depth:
     def resized(self, height: int, width: int) -> "Depth":
         """Bilinear, so nothing overshoots. Holes keep their shape and add nothing to a neighbour.
 
-        The camera is kept as it is; the sky and the confidence are dropped.
+        The camera, the sky and the confidence are resized with it.
         """
         if self.values.shape == (height, width):
             return self
@@ -80,7 +80,12 @@ class Depth:
         if not valid.all():
             kept = cv2.resize(valid, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
             values = np.where(kept, values / cv2.resize(valid, size).clip(1e-6), np.nan)
-        return Depth(values, self.kind, self.camera)
+        camera = self.camera and self.camera.scaled(*np.divide((height, width), valid.shape))
+        sky, confidence = (
+            None if each is None else cv2.resize(each.astype(np.float32), size)
+            for each in (self.sky, self.confidence)
+        )
+        return Depth(values, self.kind, camera, None if sky is None else sky > 0.5, confidence)
 
     def save(
         self,
@@ -108,6 +113,19 @@ class Depth:
         else:
             array = self.values
         write_array(path, array, tag)
+
+
+def same_aspect(shape: tuple[int, ...], photo: tuple[int, ...]) -> bool:
+    """Whether a map is a resized photo, but for rounding: to a pixel, or to a model's patches.
+
+    >>> [same_aspect(each, (480, 640)) for each in [(59, 80), (518, 686), (460, 640), (64, 64)]]
+    [True, True, False, False]
+    """
+    slack = max(sum(shape), sum(photo))
+    for patch in (14, 32):
+        if min(shape) >= 224 and shape[0] % patch == shape[1] % patch == 0:
+            slack = max(slack, patch // 2 * max(photo))
+    return abs(shape[0] * photo[1] - shape[1] * photo[0]) <= slack
 
 
 def check_scale(scale: float | None) -> None:

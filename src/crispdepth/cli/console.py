@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,11 +10,25 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io.formats import FORMATS
 
 MODELS = "general (relative depth), indoor (metres), a trained folder, or a transformers model."
 ModelKind = Annotated[
     str | None,
     typer.Option(help="What a transformers model predicts, if not what its family does."),
+]
+Output = Annotated[
+    Path, typer.Option("--output", "-o", help="A folder, or one file with a depth format's suffix.")
+]
+Formats = Annotated[
+    str | None,
+    typer.Option(
+        "--format", help=f"Any of {', '.join(FORMATS)}, with commas. [default: png,preview]"
+    ),
+]
+Refiner = Annotated[
+    str,
+    typer.Option(help="auto (the best for the model), none, snap, ecfnet, or a trained folder."),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 

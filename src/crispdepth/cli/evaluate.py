@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import MODELS, Device, ModelKind, note, printable, progress_bar
+from crispdepth.cli.console import MODELS, Device, ModelKind, Refiner, note, printable, progress_bar
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import ALIGNMENTS
 from crispdepth.evaluation.protocols import PROTOCOLS
@@ -33,6 +33,7 @@ def evaluate(
     missing: Annotated[
         float | None, typer.Option(help="The stored value that marks a hole in a prediction.")
     ] = None,
+    refiner: Refiner = "auto",
     model_kind: ModelKind = None,
     device: Device = "auto",
 ) -> None:
@@ -46,8 +47,10 @@ def evaluate(
         )
     if predictions is not None and model is not None:
         raise CrispdepthError("give --model or --predictions, not both")
+    if predictions is not None and refiner not in ("auto", "none"):
+        raise CrispdepthError("--refiner is for --model; run crispdepth refine on predictions")
     subject = (
-        FromModel(model or DEFAULT_MODEL, device, model_kind)
+        FromModel(model or DEFAULT_MODEL, device, model_kind, refiner)
         if predictions is None
         else FromFolder(predictions, kind, scale, missing)
     )

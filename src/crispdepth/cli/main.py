@@ -11,6 +11,7 @@ import typer
 from crispdepth.cli.console import complain
 from crispdepth.cli.evaluate import evaluate
 from crispdepth.cli.predict import predict
+from crispdepth.cli.refine import refine
 from crispdepth.cli.render import render
 from crispdepth.cli.train import train
 from crispdepth.errors import CrispdepthError
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, evaluate, train, render):
+for command in (predict, refine, evaluate, train, render):
     app.command()(command)
 
 

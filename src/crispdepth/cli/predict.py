@@ -3,32 +3,33 @@
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from crispdepth.camera import Camera
-from crispdepth.cli.console import MODELS, Device, ModelKind, complain, note, progress_bar
+from crispdepth.cli.batch import run_jobs
+from crispdepth.cli.console import MODELS, Device, Formats, ModelKind, Output, Refiner, note
 from crispdepth.data.points import read_points
 from crispdepth.errors import CrispdepthError
+from crispdepth.io.depth_files import write_array
+from crispdepth.io.finding import gather_photos
 from crispdepth.io.formats import FORMATS
-from crispdepth.io.jobs import plan_jobs, refuse_inputs
+from crispdepth.io.jobs import Job, plan_jobs, refuse_inputs
 from crispdepth.io.photo import read_photo
 from crispdepth.models import DEFAULT_MODEL, load
 from crispdepth.models.anchoring import to_metres
+from crispdepth.models.presets import STAGES, find_refiner
 
 
 def predict(
     inputs: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
-    output: Annotated[
-        Path,
-        typer.Option("--output", "-o", help="A folder, or one file with a depth format's suffix."),
-    ],
+    output: Output,
     model: Annotated[str, typer.Option(help=MODELS)] = DEFAULT_MODEL,
-    formats: Annotated[
-        str | None,
-        typer.Option(
-            "--format", help=f"Any of {', '.join(FORMATS)}, with commas. [default: png,preview]"
-        ),
-    ] = None,
+    formats: Formats = None,
+    refiner: Refiner = "auto",
+    stages: Annotated[
+        bool, typer.Option("--stages", help="Also write a picture of each of ECFNet's stages.")
+    ] = False,
     focal: Annotated[
         float | None, typer.Option(help="The focal length in pixels. [default: from EXIF]")
     ] = None,
@@ -46,7 +47,7 @@ def predict(
 ) -> None:
     """Predict depth for photos."""
     camera = None if focal is None else Camera(focal)
-    jobs = plan_jobs(inputs, output, formats)
+    jobs = plan_jobs(*gather_photos(inputs), output, formats, STAGES if stages else ())
     if points is None and scale is not None:
         raise CrispdepthError("--scale describes --points, which is not given")
     if points is not None and len(jobs) > 1:
@@ -59,31 +60,28 @@ def predict(
             known = read_points(points, only.pixels.shape[:2], scale)
     predictor = load(model, device, model_kind)
     kind = predictor.kind if known is None else "metric"
+    find_refiner(refiner, predictor.best_refiner, stages)
     for name in jobs[0].outputs:
         FORMATS[name].check_kind(kind)
+    assumed = []
 
-    failed = assumed = 0
-    with progress_bar() as progress:
-        for job in progress.track(jobs, description="Predicting"):
-            try:
-                photo = only or read_photo(job.photo)
-                depth = predictor.predict(photo, camera)
-                if known is not None:
-                    depth = to_metres(depth, known)
-                for name, path in job.outputs.items():
-                    depth.save(path, name, photo=photo)
-                assumed += depth.camera is not None and depth.camera.source == "assumed"
-            except CrispdepthError as error:
-                if len(jobs) == 1:
-                    raise
-                named = str(error).startswith(str(job.photo))
-                complain(error if named else CrispdepthError(f"{job.photo}: {error}"))
-                failed += 1
-    done = f"{len(jobs) - failed} of {len(jobs)} photos" if len(jobs) > 1 else "1 photo"
-    note(f"Wrote {kind} depth for {done} to {output}")
-    if assumed and known is None:
+    def work(job: Job) -> None:
+        photo = only or read_photo(job.photo)
+        pictures: dict[str, np.ndarray] = {}
+        depth = predictor.predict(photo, camera, refiner, pictures if stages else None)
+        if known is not None:
+            depth = to_metres(depth, known)
+        for name, path in job.outputs.items():
+            depth.save(path, name, photo=photo)
+        for name, picture in pictures.items():
+            write_array(job.pictures[name], picture, {"encoding": "preview"})
+        if known is None and depth.camera is not None and depth.camera.source == "assumed":
+            assumed.append(job)
+
+    failed = run_jobs(jobs, work, "Predicting", kind, output)
+    if assumed:
         note(
-            f"{assumed} had no focal length, so their metres assume the training "
+            f"{len(assumed)} had no focal length, so their metres assume the training "
             "camera's field of view; give --focal"
         )
     if failed:

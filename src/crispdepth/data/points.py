@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crispdepth.data.table import DELIMITERS, parse_number, read_lines, split_rows, thousands_marks
-from crispdepth.depth import Depth, check_scale, read_depth
+from crispdepth.depth import Depth, check_scale, read_depth, same_aspect
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.formats import SUFFIXES
 
@@ -56,7 +56,7 @@ def _of_map(depth: Depth, shape: tuple[int, ...], name: str) -> np.ndarray:
     if depth.kind != "metric":
         raise CrispdepthError(f"{name}: a sparse map holds metres, not {depth.kind} values")
     down, across = np.divide(shape, depth.values.shape)
-    if abs(down / across - 1) > 1 / min(depth.values.shape):
+    if not same_aspect(depth.values.shape, shape):
         raise CrispdepthError(f"{name}: has another shape than the {shape[1]}×{shape[0]} photo")
     y, x = np.nonzero(depth.valid)
     return np.stack([(x + 0.5) * across - 0.5, (y + 0.5) * down - 0.5, depth.values[y, x]], 1)

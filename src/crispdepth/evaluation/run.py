@@ -14,7 +14,7 @@ from crispdepth.evaluation.scoring import Predictor, compare
 from crispdepth.evaluation.summary import Summary
 from crispdepth.io.atomic import write_text
 from crispdepth.io.jobs import refuse_inputs
-from crispdepth.io.naming import find_results
+from crispdepth.io.naming import match_results, no_result
 from crispdepth.models import load
 
 
@@ -23,10 +23,11 @@ class FromModel:
     name: str
     device: str = "auto"
     kind: str | None = None
+    refiner: str = "auto"
 
     def predictor(self, pairs: Sequence[Pair]) -> Predictor:
         model = load(self.name, self.device, self.kind)
-        return lambda pair, photo: model.predict(photo, pair.camera)
+        return lambda pair, photo: model.predict(photo, pair.camera, self.refiner)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,10 @@ class FromFolder:
 
     def predictor(self, pairs: Sequence[Pair]) -> Predictor:
         photos = [pair.image for pair in pairs]
-        files = dict(zip(photos, find_results(photos, self.name), strict=True))
+        files = match_results(photos, self.name)
+        for photo in photos:
+            if photo not in files:
+                raise no_result(photo, self.name)
         return lambda pair, _: read_depth(files[pair.image], self.kind, self.scale, self.missing)
 
 
@@ -61,7 +65,9 @@ def run_evaluation(
     _check_outputs(
         json, report, [manifest, *(path for pair in pairs for path in (pair.image, pair.depth))]
     )
-    summary, pictures = Summary(str(subject.name), str(manifest), rules, len(pairs)), Report()
+    refiner = subject.refiner if isinstance(subject, FromModel) else None
+    summary = Summary(str(subject.name), str(manifest), rules, len(pairs), refiner)
+    pictures = Report()
     for found in compare(track(pairs), subject.predictor(pairs), rules, alignment):
         score = summary.add(found)
         if report is not None:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from crispdepth.data.manifest import Pair
-from crispdepth.depth import Depth
+from crispdepth.depth import Depth, same_aspect
+from crispdepth.ecfnet.edges import edge_mask
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import align, choose_alignment
 from crispdepth.evaluation.protocols import Protocol
@@ -15,6 +16,7 @@ from crispdepth.io.photo import Photo
 from crispdepth.metrics.accuracy import ordinal_error, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
 from crispdepth.metrics.edges import depth_boundary_errors, edge_sq_rel, photo_edges
+from crispdepth.models.refiners import edge_detector
 
 Predictor = Callable[[Pair, Photo], Depth]
 METRICS = {
@@ -32,6 +34,7 @@ METRICS = {
     "boundary_f1_1px": "Boundary F1, 1 px ↑",
     "edge_abs_rel": "Edge AbsRel ↓",
     "flying_pixels": "Flying pixels ↓",
+    "esr": "ESR ↓",
     "ecsr": "EcSR ↓",
     "dbe_accuracy": "DBE accuracy ↓",
     "dbe_completeness": "DBE completeness ↓",
@@ -77,11 +80,9 @@ def compare(
 
 
 def _resized(depth: Depth, shape: tuple[int, ...], name: Path) -> Depth:
-    """Bilinear, as the benchmarks do it. Models round each side to a multiple of up to 32."""
+    """Bilinear, as the benchmarks do it."""
     rows, columns = depth.values.shape
-    if (rows, columns) == shape:
-        return depth
-    if abs(np.log(rows * shape[1] / (columns * shape[0]))) > min(0.1, 32 / max(rows, columns)):
+    if not same_aspect((rows, columns), shape):
         raise CrispdepthError(
             f"{name}: is {shape[1]}×{shape[0]}, but its prediction has another shape, "
             f"{columns}×{rows}"
@@ -100,6 +101,7 @@ def measure(found: Comparison) -> dict[str, float]:
         "boundary_f1_1px": boundary_f1(predicted, truth, slack=1),
         "edge_abs_rel": edge_abs_rel(predicted, truth),
         "flying_pixels": float(flying_pixels(predicted)[~np.isnan(truth)].mean()),
+        "esr": edge_sq_rel(predicted, truth, edge_mask(edge_detector("cpu"), found.pixels)),
         "ecsr": edge_sq_rel(predicted, truth, photo_edges(found.pixels)),
         "dbe_accuracy": accuracy,
         "dbe_completeness": completeness,

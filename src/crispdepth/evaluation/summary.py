@@ -29,6 +29,7 @@ class Summary:
     manifest: str
     protocol: Protocol
     rows: int
+    refiner: str | None = None
     scores: list[Score] = field(default_factory=list)
 
     def add(self, found: Comparison) -> Score:
@@ -55,6 +56,8 @@ class Summary:
             f"Protocol: {self.protocol.name} ({self.protocol.description})",
             "Alignment: " + ", ".join(f"{name} ({ALIGNMENTS[name]})" for name in self.alignments),
         ]
+        if self.refiner is not None:
+            lines.append(f"Refiner: {self.refiner}")
         if len(self.scores) < self.rows:
             lines.append(f"Left out, with no truth to score: {self.rows - len(self.scores)}")
         if self.coverage < 1:
@@ -75,6 +78,7 @@ class Summary:
             "manifest": self.manifest,
             "protocol": self.protocol.name,
             "alignment": ", ".join(self.alignments),
+            "refiner": self.refiner,
             "images": len(self.scores),
             "skipped": self.rows - len(self.scores),
             "coverage": self.coverage,

@@ -59,17 +59,18 @@ def plan_outputs(
     return plans
 
 
-def find_results(photos: Sequence[Path], folder: Path) -> list[Path]:
-    """The most exact depth file in `folder` for each photo, named as `plan_outputs` names it or
-    simply `<stem>.png`. The folder may mirror the photos' paths from any of their parents."""
+def match_results(photos: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """The most exact depth file in `folder` for each photo that has one, named as `plan_outputs`
+    names it or simply `<stem>.png`. The folder may mirror the photos' paths from any parent."""
     if not folder.is_dir():
         raise CrispdepthError(f"{folder}: is not a folder")
     endings = [each.ending for each in FORMATS.values() if each.name != "preview"]
     endings.insert(-1, ".png")
     endings.insert(2, ".tif")
     present = {_folded(path.relative_to(folder)): path for path in sorted(folder.rglob("*"))}
-    results = []
-    for photo in map(absolute, photos):
+    results, owners = {}, dict[Path, Path]()
+    for given in photos:
+        photo = absolute(given)
         candidates = (
             present.get(_folded(photo.parent.relative_to(parent) / (base + ending)))
             for parent in reversed(photo.parents)
@@ -78,16 +79,18 @@ def find_results(photos: Sequence[Path], folder: Path) -> list[Path]:
         )
         found = next((each for each in candidates if each and absolute(each) != photo), None)
         if found is None:
+            continue
+        if absolute(owners.setdefault(found, given)) != photo:
             raise CrispdepthError(
-                f"{folder}: has no depth for {photo.name}, "
-                f"such as {photo.stem}.npy or {photo.stem}_depth.png"
-            )
-        results.append(found)
-    owners: dict[Path, Path] = {}
-    for photo, result in zip(photos, results, strict=True):
-        if absolute(owners.setdefault(result, photo)) != absolute(photo):
-            raise CrispdepthError(
-                f"{result}: could belong to {owners[result]} or to {photo}; "
+                f"{found}: could belong to {owners[found]} or to {given}; "
                 "mirror their folders and whole names"
             )
+        results[given] = found
     return results
+
+
+def no_result(photo: Path, folder: Path) -> CrispdepthError:
+    return CrispdepthError(
+        f"{folder}: has no depth for {photo.name}, "
+        f"such as {photo.stem}.npy or {photo.stem}_depth.png"
+    )

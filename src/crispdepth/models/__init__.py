@@ -1,14 +1,17 @@
 """Load a model by name or folder. Importing this package does not import torch."""
 
 import os
+from pathlib import Path
+from typing import Any
 
 from crispdepth.depth import parse_kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.models.base import Model
-from crispdepth.models.presets import DEFAULT_MODEL, find_model, is_foreign_model
+from crispdepth.models.presets import DEFAULT_MODEL, find_model, is_foreign_model, read_config
+from crispdepth.models.sharpen import refine
 from crispdepth.models.wrapped import wrap
 
-__all__ = ["DEFAULT_MODEL", "Model", "load", "wrap"]
+__all__ = ["DEFAULT_MODEL", "Model", "load", "refine", "wrap"]
 
 
 def load(
@@ -26,9 +29,24 @@ def load(
 
         return load_foreign(os.fspath(model), device, stated)
     folder = find_model(model)
+    config = read_config(folder)
+    if "base" in config:
+        return _with_own_ecfnet(folder, config, device, stated)
     from crispdepth.models.builtin import SharpEdgeModel
 
     loaded = SharpEdgeModel(folder, device)
     if stated not in (None, loaded.kind):
         raise CrispdepthError(f"{model}: predicts {loaded.kind} depth, not {stated}")
     return loaded
+
+
+def _with_own_ecfnet(folder: Path, config: dict[str, Any], device: str, kind: str | None) -> Model:
+    """A folder of ECFNet's modules loads as the model that they were trained for."""
+    if config["base"] is None:
+        raise CrispdepthError(f"{folder}: was trained for a function; give it as the refiner")
+    try:
+        base = load(str(config["base"]), device, kind or config.get("kind"))
+    except CrispdepthError as error:
+        raise CrispdepthError(f"{folder}: needs its base model: {error}") from error
+    base.best_refiner = folder.resolve()
+    return base

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -17,10 +18,12 @@ from crispdepth.sharpedge.inference import full_size_depth
 
 
 class SharpEdgeModel(Model):
+    best_refiner = "none"
+
     def __init__(self, folder: Path, device: str = "auto") -> None:
         where = find_device(device)
         self.config, network = read_model(folder)
-        self.kind = self.config.kind
+        self.kind, self.device = self.config.kind, device
         self.network, self.trunk = network.to(where).eval(), Trunk(self.config.trunk).to(where)
         if self.trunk.width != self.config.trunk_width:
             raise CrispdepthError(
@@ -30,8 +33,12 @@ class SharpEdgeModel(Model):
     @torch.inference_mode()
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
         height, width = pixels.shape[:2]
-        tokens, summary = self.trunk.encode(pixels, token_grid(height, width, self.config.tokens))
-        values, sky = full_size_depth(self.network, tokens, summary, pixels)
+        grid = token_grid(height, width, max(4, round(self.config.tokens * self.resolution**2)))
+        tokens, summary = self.trunk.encode(pixels, grid)
+        second = None
+        if self.config.mirror:
+            second = self.network.layout(*self.trunk.encode(cv2.flip(pixels, 1), grid)).flip(3)
+        values, sky = full_size_depth(self.network, tokens, summary, pixels, second)
         if self.config.zoom is not None:
             camera = camera or Camera(
                 self.config.zoom * math.sqrt(height * width), source="assumed"

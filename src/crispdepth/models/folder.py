@@ -11,10 +11,8 @@ from torch import nn
 from crispdepth.depth import Kind, parse_kind
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io.atomic import atomic, write_text
+from crispdepth.models.presets import CONFIG_FILE, FORMAT, WEIGHTS_FILE, damaged, read_config
 from crispdepth.sharpedge.network import SharpEdge
-
-FORMAT = 1
-CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,8 @@ class ModelConfig:
     zoom: float | None = None
     """`Camera.zoom` of the lens that the network's metres hold for. None if it was not known."""
     max_depth: float | None = None
+    mirror: bool = False
+    """Whether the layout is averaged with that of the mirrored photo."""
 
 
 def save_weights(module: nn.Module, folder: Path) -> None:
@@ -45,24 +45,23 @@ def load_weights(module: nn.Module, folder: Path) -> None:
         ) from error
 
 
-def write_model(folder: Path, config: ModelConfig, network: SharpEdge) -> None:
+def write_folder(folder: Path, config: dict[str, object], network: nn.Module) -> None:
     save_weights(network, folder)
-    text = json.dumps({"crispdepth": FORMAT, **asdict(config)}, indent=2)
-    write_text(folder / CONFIG_FILE, text + "\n")
+    write_text(folder / CONFIG_FILE, json.dumps({"crispdepth": FORMAT, **config}, indent=2) + "\n")
+
+
+def write_model(folder: Path, config: ModelConfig, network: SharpEdge) -> None:
+    write_folder(folder, asdict(config), network)
 
 
 def read_model(folder: Path) -> tuple[ModelConfig, SharpEdge]:
+    fields = read_config(folder)
+    if "base" in fields:
+        raise CrispdepthError(f"{folder}: holds ECFNet's modules, not a SharpEdge model")
     try:
-        fields = json.loads((folder / CONFIG_FILE).read_text(encoding="utf-8-sig"))
-        version = int(fields.pop("crispdepth"))
-        if version <= FORMAT:
-            config = ModelConfig(**{**fields, "kind": parse_kind(fields["kind"])})
-            network = SharpEdge(config.trunk_width, config.max_depth)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise CrispdepthError(
-            f"{folder}: is not a crispdepth model: its {CONFIG_FILE} is missing or damaged"
-        ) from error
-    if version > FORMAT:
-        raise CrispdepthError(f"{folder}: was written by a newer crispdepth; upgrade to load it")
+        config = ModelConfig(**{**fields, "kind": parse_kind(fields["kind"])})
+        network = SharpEdge(config.trunk_width, config.max_depth)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(folder) from error
     load_weights(network, folder)
     return config, network

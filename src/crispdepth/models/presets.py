@@ -1,14 +1,30 @@
-"""The weights that ship in the package. Each folder holds its model card, with the data's terms."""
+"""Find a model or a refiner by name. Each shipped folder holds its card, with the data's terms."""
 
+import json
 import os
 import re
 from pathlib import Path
+from typing import Any, Literal
 
 from crispdepth.errors import CrispdepthError
 
 WEIGHTS = Path(__file__).parent / "weights"
 PRESETS = ("general", "indoor")
 DEFAULT_MODEL = "general"
+FORMAT = 1
+CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
+Refiner = Literal["none", "snap"] | Path
+"""A path is a folder of ECFNet's modules."""
+STAGES = (
+    "edges",
+    "highlighted",
+    "edges_pass",
+    "highlighted_pass",
+    "guided",
+    "initial",
+    "fused",
+    "final",
+)
 
 
 def find_model(name: str | os.PathLike[str]) -> Path:
@@ -20,6 +36,42 @@ def find_model(name: str | os.PathLike[str]) -> Path:
     return Path(name)
 
 
+def read_config(folder: Path) -> dict[str, Any]:
+    """The settings of a folder that crispdepth wrote, without their version."""
+    try:
+        fields = json.loads((folder / CONFIG_FILE).read_text(encoding="utf-8-sig"))
+        version = int(fields.pop("crispdepth"))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(folder) from error
+    if version > FORMAT:
+        raise CrispdepthError(f"{folder}: was written by a newer crispdepth; upgrade to load it")
+    return dict(fields)
+
+
+def damaged(folder: Path) -> CrispdepthError:
+    return CrispdepthError(
+        f"{folder}: is not a crispdepth model: its {CONFIG_FILE} is missing or damaged"
+    )
+
+
+def find_refiner(name: str | os.PathLike[str], best: Refiner, staged: bool = False) -> Refiner:
+    """`best` is what "auto" stands for. Only ECFNet can be `staged`."""
+    named: dict[object, Refiner] = {
+        "auto": best,
+        "none": "none",
+        "snap": "snap",
+        "ecfnet": WEIGHTS / "ecfnet",
+    }
+    if name not in named and not (Path(name).is_dir() and "base" in read_config(Path(name))):
+        raise CrispdepthError(
+            f"{name}: is no refiner; use auto, none, snap, ecfnet, or a folder of ECFNet's modules"
+        )
+    found = named.get(name, Path(name))
+    if staged and not isinstance(found, Path):
+        raise CrispdepthError("only ECFNet has stages; give --refiner ecfnet")
+    return found
+
+
 def is_foreign_model(name: str | os.PathLike[str]) -> bool:
     """Whether this is a `transformers` folder, or a hub name. A mistyped path whose parent exists
     is neither, so it is not sent to the hub."""
@@ -27,7 +79,7 @@ def is_foreign_model(name: str | os.PathLike[str]) -> bool:
     if name in PRESETS:
         return False
     if path.is_dir():
-        config = path / "config.json"
+        config = path / CONFIG_FILE
         return config.is_file() and b'"model_type"' in config.read_bytes()
     is_hub_name = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)
     return bool(is_hub_name) and not path.parent.is_dir()

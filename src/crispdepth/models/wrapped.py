@@ -1,7 +1,9 @@
 """Any function as a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,8 +20,10 @@ class _Wrapped(Model):
         self.function, self.kind = function, parse_kind(kind)
 
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
-        values = np.asarray(self.function(pixels.copy()))
-        return Depth(values, self.kind, camera).resized(*pixels.shape[:2])
+        size = [max(1, round(side * self.resolution)) for side in pixels.shape[1::-1]]
+        method = cv2.INTER_AREA if self.resolution < 1 else cv2.INTER_CUBIC
+        values = np.asarray(self.function(cv2.resize(pixels, size, interpolation=method)))
+        return replace(Depth(values, self.kind).resized(*pixels.shape[:2]), camera=camera)
 
 
 def wrap(function: Function, kind: str) -> Model:

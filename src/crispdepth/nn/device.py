@@ -1,5 +1,7 @@
 """Choose where a network runs."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 
 from crispdepth.errors import CrispdepthError
@@ -15,3 +17,14 @@ def find_device(name: str) -> torch.device:
             f"device {name!r} is not available; use auto, cpu, cuda, cuda:N or mps"
         ) from error
     return torch.device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()

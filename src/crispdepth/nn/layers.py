@@ -10,10 +10,18 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: in
     return nn.Conv2d(inputs, outputs, size, stride, dilation * (size - stride) // 2, dilation)
 
 
-def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
+class Head(nn.Conv2d):
+    """A last layer. It starts at zero, and stays in float32 under mixed precision, whose eight bits
+    would cut depth into terraces."""
+
+    def __init__(self, inputs: int, outputs: int, size: int = 3) -> None:
+        super().__init__(inputs, outputs, size, padding=size // 2)
+        for parameter in self.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        with torch.autocast(maps.device.type, enabled=False):
+            return super().forward(maps.float())
 
 
 def enlarge(maps: Tensor, factor: int) -> Tensor:

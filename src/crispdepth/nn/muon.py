@@ -7,23 +7,26 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from crispdepth.nn.device import has_bfloat16
+
 
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Push every singular value of N matrices near 1, by Newton-Schulz iteration."""
     tall = matrices.shape[1] > matrices.shape[2]
     result = matrices.mT.contiguous() if tall else matrices
     result = result / (torch.linalg.matrix_norm(result, keepdim=True) + 1e-12)
+    result = result.bfloat16() if has_bfloat16(result.device) else result
     for _ in range(5):
         gram = result @ result.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         result = torch.baddbmm(result, polynomial, result, beta=3.4445)
-    return result.mT if tall else result
+    return (result.mT if tall else result).to(matrices.dtype)
 
 
 class Muon(torch.optim.Optimizer):
     """Orthogonalised momentum for weight matrices and kernels, and Adam for everything else.
 
-    torch's own Muon takes no kernels, and works in bfloat16, which many CPUs only emulate.
+    torch's own Muon takes no kernels, and always works in bfloat16, which many CPUs only emulate.
     """
 
     def __init__(self, module: nn.Module, lr: float, weight_decay: float) -> None:

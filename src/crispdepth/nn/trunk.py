@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.nn.device import has_bfloat16
 from crispdepth.nn.hub import find_file
 
 DEFAULT_TRUNK = "facebook/dinov2-small"
@@ -78,10 +79,19 @@ class Trunk(nn.Module):
         self.layers = [self.vit.config.num_hidden_layers * part // 4 for part in (1, 2, 3, 4)]
         self.requires_grad_(False).eval()
 
+    def hasten(self) -> "Trunk":
+        """Work in bfloat16 where the hardware has it, which adds about 3% of noise."""
+        if has_bfloat16(self.vit.device):
+            self.vit.bfloat16()
+            if self.vit.device.type == "cpu":  # the fused kernel gains nothing from bfloat16 there
+                self.vit.set_attn_implementation("eager")
+        return self
+
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         """N×3×14h×14w to patch tokens N×h×w×4C and class tokens N×4C."""
         states = self.vit(photo, output_hidden_states=True).hidden_states
-        joined = torch.cat([F.layer_norm(states[at], (self.width,)) for at in self.layers], dim=2)
+        normed = [F.layer_norm(states[at].float(), (self.width,)) for at in self.layers]
+        joined = torch.cat(normed, dim=2)
         grid = photo.shape[2] // PATCH, photo.shape[3] // PATCH
         return joined[:, 1:].unflatten(1, grid), joined[:, 0]
 

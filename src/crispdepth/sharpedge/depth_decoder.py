@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.nn.layers import conv, enlarge, join, resize_like, shuffle, zeroed
+from crispdepth.nn.layers import Head, conv, enlarge, join, resize_like, shuffle
 from crispdepth.nn.windows import WINDOW, relative_positions, window_tables
 from crispdepth.sharpedge.encoder import WIDTHS
 
@@ -90,8 +90,8 @@ class DepthDecoder(nn.Module):
         self.pooling = PyramidPooling(WIDTHS[0])
         incoming = (WIDTHS[0], *(width // 4 for width in WIDTHS[:-1]))
         self.stages = nn.ModuleList(map(CrfStage, WIDTHS, incoming))
-        self.layout_head = zeroed(conv(WIDTHS[1], 2, 1))
-        self.detail_head = zeroed(conv(WIDTHS[3], 1))
+        self.layout_head = Head(WIDTHS[1], 2, 1)
+        self.detail_head = Head(WIDTHS[3], 1)
 
     def layout(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
         """The running prediction at stride 16, and from it the depth and sky logits."""

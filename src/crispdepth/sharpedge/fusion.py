@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from crispdepth.nn.layers import conv, enlarge, zeroed
+from crispdepth.nn.layers import Head, conv, enlarge
 from crispdepth.sharpedge.encoder import WIDTHS
 
 
@@ -13,7 +13,7 @@ class BranchWeight(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.deep, self.shallow = conv(WIDTHS[1], 16, 1), conv(WIDTHS[3], 16, 1)
-        self.head = zeroed(conv(16, 1, 1))
+        self.head = Head(16, 1, 1)
 
     def forward(self, levels: list[Tensor]) -> Tensor:
         return self.head((enlarge(self.deep(levels[1]), 4) + self.shallow(levels[3])).relu())

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from crispdepth.nn.layers import enlarge
 from crispdepth.nn.trunk import CELL, normalise_photo, resize_photo
@@ -16,16 +17,25 @@ windows, which measures better on held-back scenes."""
 
 
 def full_size_depth(
-    network: SharpEdge, tokens: Tensor, summary: Tensor, pixels: np.ndarray
+    network: SharpEdge,
+    tokens: Tensor,
+    summary: Tensor,
+    pixels: np.ndarray,
+    second: Tensor | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Depth and the sky mask for one H×W×3 photo.
 
     The two surfaces and the boundary between them are resized apart, and only then is one surface
-    chosen, so a step is one pixel wide at any size.
+    chosen, so a step is one pixel wide at any size. A `second` layout is averaged in, as a smooth
+    change that leaves the steps where they are.
     """
     working = resize_photo(pixels, tokens.shape[1] * CELL, tokens.shape[2] * CELL)
     photo = normalise_photo(torch.from_numpy(working)[None].to(tokens.device))
     coarse = network(tokens, summary, photo)
+    if second is not None:
+        change = (second - coarse.layout).mean(1, keepdim=True) / 2
+        change = F.avg_pool2d(change, 3, 1, 1, count_include_pad=False)
+        coarse = coarse._replace(depth=coarse.depth + enlarge(change, 4))
     found = network.steps(photo, coarse.depth, coarse.features, coarse.sky, REACH)
     near, far, side, sky = (
         each[0, 0].cpu().numpy()

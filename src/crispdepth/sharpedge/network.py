@@ -63,6 +63,11 @@ class SharpEdge(nn.Module):
         self.token_norm.fit(tokens)
         self.summary_norm.fit(summary.chunk(4, 1)[3])
 
+    def ignore_class_token(self) -> None:
+        """It tells a small set's photos apart, so their sizes get learned by heart."""
+        for branch in (self.saliency, self.gradient):
+            nn.init.zeros_(branch.encoder.summary.weight).requires_grad_(False)
+
     @torch.no_grad()
     def shift(self, logit: float) -> None:
         """Add to both branches' depth logits, which scales all depth."""
@@ -83,8 +88,7 @@ class SharpEdge(nn.Module):
                 return maps
             return cut_windows(maps, corners // shrink, photo.shape[2] // CELL // shrink)
 
-        tokens = self.token_norm(tokens).permute(0, 3, 1, 2)
-        summary = self.summary_norm(summary.chunk(4, 1)[3])
+        tokens, summary = self._standardised(tokens, summary)
         stem, seen = self.stem(photo), window(tokens)
         layouts, skies, depths, features, trusts, pyramids = [], [], [], [], [], []
         for branch in (self.saliency, self.gradient):
@@ -110,9 +114,23 @@ class SharpEdge(nn.Module):
             pyramids,
         )
 
+    def layout(self, tokens: Tensor, summary: Tensor) -> Tensor:
+        """`Coarse.layout` alone, which costs little."""
+        seen = self._standardised(tokens, summary)
+        logits = [
+            branch.decoder.layout(branch.encoder.deep(*seen))[1][:, :1]
+            for branch in (self.saliency, self.gradient)
+        ]
+        return self._log_depth(torch.cat(logits, 1))
+
     def priors(self, coarse: Coarse) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
         """The saliency and the gradient decoders' maps. Depth does not need them."""
         return self.saliency.prior(coarse.levels[0]), self.gradient.prior(coarse.levels[1])
+
+    def _standardised(self, tokens: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
+        return self.token_norm(tokens).permute(0, 3, 1, 2), self.summary_norm(
+            summary.chunk(4, 1)[3]
+        )
 
     def _log_depth(self, logit: Tensor) -> Tensor:
         return logit if self.max_depth is None else F.logsigmoid(logit) + math.log(self.max_depth)

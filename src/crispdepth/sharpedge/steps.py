@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.nn.layers import Residual, conv, enlarge, join, shuffle, unshuffle, zeroed
+from crispdepth.nn.colour import colour_vote
+from crispdepth.nn.layers import Head, Residual, conv, enlarge, join, shuffle, unshuffle
 
 _GROWTH = (1, 1, 2)  # windows of radius 1, 2 and 4 coarse cells
 
@@ -38,24 +39,6 @@ def _running_maxima(depth: Tensor) -> Tensor:
     return torch.cat(maxima[1:], 1)
 
 
-@torch.no_grad()
-def colour_vote(photo: Tensor, nearness: Tensor, stride: int, radius: int) -> Tensor:
-    """Place each pixel's colour between the local mean colours of the far and the near side.
-
-    `nearness` is from 0 to 1, at full size. The vote is −1 at the far colour and 1 at the near one,
-    and fades to 0 where the two are alike.
-    """
-    near, far = nearness**2, (1 - nearness) ** 2
-    sums = F.avg_pool2d(join(photo * near, photo * far, near, far), stride)
-    sums = F.avg_pool2d(sums, 2 * radius + 1, 1, radius)
-    mean = (sums[:, :3] + sums[:, 3:6]) / (sums[:, 6:7] + sums[:, 7:])
-    near = (sums[:, :3] + 0.003 * mean) / (sums[:, 6:7] + 0.003)
-    far = (sums[:, 3:6] + 0.003 * mean) / (sums[:, 7:] + 0.003)
-    slope = 2 * (near - far) / ((near - far).square().sum(1, keepdim=True) + 0.01)
-    plane = enlarge(join(slope, (slope * (near + far) / 2).sum(1, keepdim=True)), stride)
-    return ((plane[:, :3] * photo).sum(1, keepdim=True) - plane[:, 3:]).clamp(-1.5, 1.5)
-
-
 class StepStage(nn.Module):
     """Full-size maps are handled as 2×2 blocks at half size, which costs far less."""
 
@@ -65,13 +48,13 @@ class StepStage(nn.Module):
         self.down = conv(32, 48, 2, 2)
         self.features, self.shape = conv(features, 48, 1), conv(10, 48)
         self.quarter = nn.Sequential(Residual(48), Residual(48, 2), Residual(48), nn.ReLU())
-        self.mixtures = zeroed(conv(48, 2 * (1 + len(_GROWTH)), 1))
+        self.mixtures = Head(48, 2 * (1 + len(_GROWTH)), 1)
         self.up = conv(48, 4 * 32, 1)
         self.half_size = nn.Sequential(Residual(32), nn.ReLU())
         self.first_head = conv(32, 4, 1)
         self.votes = conv(8, 32)
         self.second = nn.Sequential(Residual(32), nn.ReLU())
-        self.head = zeroed(conv(32, 8, 1))
+        self.head = Head(32, 8, 1)
 
     def forward(
         self,

@@ -2,7 +2,7 @@
 that resumes sees what it would have seen."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +46,6 @@ class Batches:
         self.samples, self.recipe, self.zoom = samples, recipe, zoom
         shares = np.cumsum([source.share for source in recipe.data])
         self.bounds = shares / shares[-1]
-
-    def stream(self, first_step: int, rank: int = 0, processes: int = 1) -> Iterator[Batch]:
-        for step in range(first_step, self.recipe.steps):
-            yield self.draw(step * processes + rank)
 
     def draw(self, number: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, number])

@@ -27,7 +27,7 @@ class FeatureCache:
 
     @cached_property
     def trunk(self) -> Trunk:
-        return Trunk(self.name).to(self.device)
+        return Trunk(self.name).to(self.device).hasten()
 
     def ensure(self, pixels: np.ndarray, view: View) -> Path:
         """The file with this view's features, computed if it is not there."""

@@ -8,19 +8,18 @@ import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from crispdepth.io.atomic import write_text
-from crispdepth.sharpedge.loss import WEIGHTS
-from crispdepth.training.run_folder import CHECKPOINT, LOSSES
 
+CHECKPOINT, LOSSES = "checkpoint.ckpt", "losses.csv"
 Report = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is."""
-_COLUMNS = ("loss", *WEIGHTS)
 
 
 class Recorder(Callback):
-    def __init__(self, folder: Path, every: int, report: Report) -> None:
+    def __init__(self, folder: Path, terms: tuple[str, ...], every: int, report: Report) -> None:
         self.folder, self.every, self.report = folder, every, report
+        self.columns = ("loss", *terms)
         self.recent: list[list[float]] = []
-        self.lines = [",".join(("step", *_COLUMNS))]
+        self.lines = [",".join(("step", *self.columns))]
 
     def state_dict(self) -> dict[str, Any]:
         return {"lines": self.lines}
@@ -32,7 +31,7 @@ class Recorder(Callback):
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         step = trainer.global_step
-        self.recent.append([float(outputs[name]) for name in _COLUMNS])
+        self.recent.append([float(outputs[name]) for name in self.columns])
         self.report("Training", step, trainer.max_steps)
         if step % self.every == 0 or step == trainer.max_steps:
             self.lines.append(

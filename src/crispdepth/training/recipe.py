@@ -41,6 +41,9 @@ class Source:
     def __post_init__(self) -> None:
         _check(self, share=(1e-6, 1e6), views=(1, 100), crop=(0.1, 1), tokens=(LEAST_SIDE**2, 8192))
 
+    def in_metres(self, kind: str) -> bool:
+        return self.metres and kind == "metric"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -54,6 +57,9 @@ class Recipe:
     max_depth: float | None = None
     tokens: int = 768
     """The trunk's tokens when the trained model predicts."""
+    mirror: bool = False
+    """Whether the trained model also looks at the mirrored photo when it predicts."""
+    class_token: bool = True
     steps: int = 1000
     batch: int = 8
     learning_rate: float = 0.001

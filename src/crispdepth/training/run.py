@@ -3,14 +3,11 @@
 import logging
 import math
 import statistics
-import warnings
-import zipfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import torch
-from lightning.pytorch import Trainer
+from torch import Tensor
 
 from crispdepth.data.manifest import Pair, read_manifest
 from crispdepth.depth import parse_kind
@@ -19,11 +16,12 @@ from crispdepth.models.folder import ModelConfig, read_model, write_model
 from crispdepth.models.presets import find_model
 from crispdepth.nn.device import find_device
 from crispdepth.nn.trunk import normalise_photo
+from crispdepth.sharpedge.loss import WEIGHTS, loss_terms
 from crispdepth.sharpedge.network import SharpEdge
 from crispdepth.training import run_folder
-from crispdepth.training.batches import Batches
-from crispdepth.training.module import Learner
-from crispdepth.training.progress import Recorder, Report
+from crispdepth.training.batches import Batch, Batches
+from crispdepth.training.fitting import Task, fit
+from crispdepth.training.progress import CHECKPOINT, Report
 from crispdepth.training.recipe import SCRATCH, Recipe, Source
 from crispdepth.training.samples import Sample, SampleCache
 
@@ -39,7 +37,7 @@ def train(
         raise CrispdepthError("there is no data; give a manifest, or a config with [[data]] tables")
     pairs = [read_manifest(source.manifest) for source in recipe.data]
     has_metres = any(
-        source.metres and pair.kind == "metric"
+        source.in_metres(pair.kind)
         for source, rows in zip(recipe.data, pairs, strict=True)
         for pair in rows
     )
@@ -51,22 +49,45 @@ def train(
     run_folder.claim(folder, run_folder.describe(recipe, pairs))
 
     cache = SampleCache(recipe.cache or folder / "cache", trunk, where)
+    batches = cached_batches(recipe, pairs, cache, report)
+    torch.manual_seed(recipe.seed)
+    network = SharpEdge(batches.draw(0).summary.shape[1] // 4) if start is None else start[1]
+    network.max_depth = recipe.max_depth
+    if not recipe.class_token:
+        network.ignore_class_token()
+    if not (folder / CHECKPOINT).exists():
+        _calibrate(network, batches, recipe)
+    schedule = recipe.steps, recipe.learning_rate, recipe.weight_decay, recipe.checkpoint_every
+    fit(Task(network, batches.draw, batch_terms, WEIGHTS, *schedule), folder, where, report)
+
+    zoom, width = batches.zoom if kind == "metric" else None, len(network.summary_norm.mean)
+    config = ModelConfig(kind, trunk, width, recipe.tokens, zoom, recipe.max_depth, recipe.mirror)
+    write_model(folder, config, network)
+    data = [
+        f"{source.manifest.name}: {len(part) // source.views} pairs"
+        for part, source in zip(batches.samples, recipe.data, strict=True)
+    ]
+    summary = f"It predicts {kind} depth. Pass this folder to `crispdepth.load` or `--model`."
+    run_folder.write_card(folder, summary, data)
+
+
+def batch_terms(network: SharpEdge, batch: Batch) -> dict[str, Tensor]:
+    photo = normalise_photo(batch.photo)
+    coarse = network(batch.tokens, batch.summary, photo, batch.corners)
+    surfaces = network.steps(photo, coarse.depth, coarse.features, coarse.sky)
+    return loss_terms(coarse, network.priors(coarse), surfaces, batch.targets)
+
+
+def cached_batches(
+    recipe: Recipe, pairs: Sequence[Sequence[Pair]], cache: SampleCache, report: Report
+) -> Batches:
+    """`pairs` has the rows of each of the recipe's sources."""
     samples = [
         _prepare(cache, source, rows, report)
         for source, rows in zip(recipe.data, pairs, strict=True)
     ]
     zooms = [each.zoom for part in samples for each in part if each.in_metres and each.zoom]
-    batches = Batches(samples, recipe, statistics.median(zooms) if zooms else None)
-    network = _first_weights(None if start is None else start[1], batches, recipe)
-    _fit(Learner(network, batches, recipe), folder, where, report)
-
-    config = ModelConfig(
-        kind, trunk, len(network.summary_norm.mean), recipe.tokens, max_depth=recipe.max_depth
-    )
-    config = replace(config, zoom=batches.zoom) if kind == "metric" else config
-    write_model(folder, config, network)
-    counts = [len(part) // source.views for part, source in zip(samples, recipe.data, strict=True)]
-    run_folder.write_card(folder, recipe, config, counts)
+    return Batches(samples, recipe, statistics.median(zooms) if zooms else None)
 
 
 def _prepare(
@@ -87,55 +108,24 @@ def _prepare(
 
 
 @torch.no_grad()
-def _first_weights(network: SharpEdge | None, batches: Batches, recipe: Recipe) -> SharpEdge:
-    """A new or started network, shifted so that its depth is about right in the labels' metres."""
-    torch.manual_seed(recipe.seed)
+def _calibrate(network: SharpEdge, batches: Batches, recipe: Recipe) -> None:
+    """Give a new network the trunk's statistics, and shift any to about the labels' metres."""
     drawn = [
         batches.draw(number)
         for number in range(min(recipe.steps, math.ceil(_CALIBRATION_SAMPLES / recipe.batch)))
     ]
-    if network is None:
-        network = SharpEdge(drawn[0].summary.shape[1] // 4)
+    if recipe.start == SCRATCH:
         network.calibrate(
             torch.cat([each.tokens.flatten(0, 2) for each in drawn]),
             torch.cat([each.summary for each in drawn]),
         )
-    network.max_depth = recipe.max_depth
     for _ in range(1 if recipe.max_depth is None else 3):  # a sigmoid takes up only part of a shift
         error, total = 0.0, 1e-6
-        for tokens, summary, photo, corners, truth in drawn:
-            layout = network(tokens, summary, normalise_photo(photo), corners).layout.mean(
-                1, keepdim=True
-            )
+        for tokens, summary, _, _, truth in drawn:
+            layout = network.layout(tokens, summary).mean(1, keepdim=True)
             weight = truth.layout_weight * truth.in_metres
             error, total = (
                 error + float(((truth.layout - layout) * weight).sum()),
                 total + float(weight.sum()),
             )
         network.shift(error / total)
-    return network
-
-
-def _fit(learner: Learner, folder: Path, device: torch.device, report: Report) -> None:
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    checkpoint = folder / run_folder.CHECKPOINT
-    if checkpoint.exists() and not zipfile.is_zipfile(checkpoint):
-        raise CrispdepthError(f"{checkpoint}: is damaged; move it away to start the run afresh")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
-        trainer = Trainer(
-            accelerator=device.type,
-            devices=1 if device.index is None else [device.index],
-            max_steps=learner.recipe.steps,
-            gradient_clip_val=2.0,
-            callbacks=[Recorder(folder, learner.recipe.checkpoint_every, report)],
-            default_root_dir=folder,
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
-        trainer.fit(
-            learner, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
-        )

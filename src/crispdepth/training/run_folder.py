@@ -8,13 +8,14 @@ from pathlib import Path
 from crispdepth.data.manifest import Pair
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import write_text
-from crispdepth.models.folder import CONFIG_FILE, ModelConfig
+from crispdepth.models.presets import CONFIG_FILE
 from crispdepth.training.features import digest
+from crispdepth.training.progress import CHECKPOINT, LOSSES
 from crispdepth.training.recipe import Recipe
 
 FORMAT = 1
-CHECKPOINT, LOSSES, _SETTINGS = "checkpoint.ckpt", "losses.csv", "run.json"
-_FREE_TO_CHANGE = ("steps", "tokens", "checkpoint_every", "cache", "learning_rate")
+_SETTINGS = "run.json"
+_FREE_TO_CHANGE = ("steps", "tokens", "mirror", "checkpoint_every", "cache", "learning_rate")
 
 
 def describe(recipe: Recipe, pairs: Sequence[Sequence[Pair]]) -> dict[str, object]:
@@ -31,11 +32,12 @@ def describe(recipe: Recipe, pairs: Sequence[Sequence[Pair]]) -> dict[str, objec
         }
         for source, rows in zip(recipe.data, pairs, strict=True)
     ]
-    return {"crispdepth": FORMAT, **settings}
+    return settings
 
 
 def claim(folder: Path, settings: dict[str, object]) -> None:
     """Take a new or empty folder, or one that holds this same run."""
+    settings = {"crispdepth": FORMAT, **settings}
     if not (folder / _SETTINGS).exists():
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise CrispdepthError(f"{folder}: holds other files; train into a new folder")
@@ -55,19 +57,15 @@ def claim(folder: Path, settings: dict[str, object]) -> None:
     write_text(folder / _SETTINGS, json.dumps(settings, indent=2) + "\n")
 
 
-def write_card(folder: Path, recipe: Recipe, config: ModelConfig, counts: Sequence[int]) -> None:
+def write_card(folder: Path, summary: str, data: Sequence[str]) -> None:
     """A card that its owner has edited is kept."""
     path = folder / "README.md"
     if path.exists():
         return
-    data = "".join(
-        f"    {source.manifest.name}: {count} pairs\n"
-        for source, count in zip(recipe.data, counts, strict=True)
-    )
+    lines = "".join(f"    {each}\n" for each in data)
     write_text(
         path,
-        f"# A crispdepth model\n\nIt predicts {config.kind} depth. Pass this folder to "
-        f"`crispdepth.load` or `--model`.\n`{_SETTINGS}` has the settings that trained it, and "
-        f"`{LOSSES}` its losses.\n\nData:\n\n{data}\nThe terms of that data, and of the model that "
-        "it started from, may apply to these weights.\n",
+        f"# A crispdepth model\n\n{summary}\n`{_SETTINGS}` has the settings that trained it, and "
+        f"`{LOSSES}` its losses.\n\nData:\n\n{lines}\nThe terms of that data, and of the model "
+        "that it started from, may apply to these weights.\n",
     )

@@ -80,7 +80,7 @@ class SampleCache:
             for at in absent:
                 view = make_view(pair.image.name, at, shape, source.tokens, source.crop)
                 self._write(paths[at], photo.pixels, depth, saliency, view, source.exact)
-        in_metres, is_disparity = source.metres and pair.kind == "metric", pair.kind == "disparity"
+        in_metres, is_disparity = source.in_metres(pair.kind), pair.kind == "disparity"
         return [
             Sample(path, source.exact, in_metres, is_disparity, *self._facts(path))
             for path in paths

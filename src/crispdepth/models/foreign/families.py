@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class Family(Model):
     """Larger photos are shrunk before the family's own processor sees them."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, kind: Kind | None) -> None:
-        self.name, where = checkpoint.name, find_device(device)
+        self.name, self.device, where = checkpoint.name, device, find_device(device)
         self.network = checkpoint.network(self.NETWORK).to(where)
         self.config = self.network.config
         self.kind = kind or self._kind()
@@ -48,6 +49,12 @@ class Family(Model):
 
     def _process(self, pixels: np.ndarray, **options: Any) -> Tensor:
         processor = getattr(transformers, self.PROCESSOR).from_dict(self.settings)
+        if self.resolution != 1 and self.most_pixels != _MOST_UNRESIZED:
+            unit = self.settings.get("ensure_multiple_of", 1)
+            unit = unit if unit > 1 else 32
+            own = processor(pixels, return_tensors="pt", **options).pixel_values.shape[2:]
+            height, width = (unit * max(1, round(side * self.resolution / unit)) for side in own)
+            options |= {"size": {"height": height, "width": width}, "keep_aspect_ratio": False}
         return processor(pixels, return_tensors="pt", **options).pixel_values
 
     def _run(self, batch: Tensor) -> Any:
@@ -60,12 +67,14 @@ class Family(Model):
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
         values = self._estimate(self._workable(pixels))
         values = values if self.kind == "disparity" else values.clip(_NEAREST)
-        return Depth(values, self.kind, camera).resized(*pixels.shape[:2])
+        return replace(Depth(values, self.kind).resized(*pixels.shape[:2]), camera=camera)
 
     def _workable(self, pixels: np.ndarray) -> np.ndarray:
         """The processors fail on slivers, and use much memory on large photos."""
         size = np.maximum(pixels.shape[:2], max(pixels.shape[:2]) / _MAX_ASPECT)
-        size *= max(min(1, math.sqrt(self.most_pixels / size.prod())), _LEAST_SIDE / size.min())
+        share = min(1, math.sqrt(self.most_pixels / size.prod()))
+        share *= self.resolution if self.most_pixels == _MOST_UNRESIZED else 1
+        size *= max(share, _LEAST_SIDE / size.min())
         return resize_photo(pixels, round(size[0]), round(size[1]))
 
 
@@ -95,6 +104,13 @@ class DepthAnything(Family):
 class Dpt(Family):
     NETWORK = "DPTForDepthEstimation"
 
+    def __init__(self, checkpoint: Checkpoint, device: str, kind: Kind | None) -> None:
+        super().__init__(checkpoint, device, kind)
+        if self.config.backbone_config is None or self.config.is_hybrid:
+            self.settings["keep_aspect_ratio"] = False  # these read their tokens as a square
+        backbone = getattr(self.config.backbone_config, "model_type", "")
+        self.has_one_resolution = self.config.is_hybrid or "swin" in backbone
+
     def _kind(self) -> Kind:
         """The config does not say. MiDaS's backbones give disparity, and the published models on
         DINOv2 are NYU and KITTI fine-tunes that give metres."""
@@ -111,8 +127,6 @@ class Dpt(Family):
         return {"size": {"height": side, "width": side}}
 
     def _estimate(self, pixels: np.ndarray) -> np.ndarray:
-        if self.config.backbone_config is None or self.config.is_hybrid:
-            self.settings["keep_aspect_ratio"] = False  # these read their tokens as a square
         padded = self._process(pixels)
         bare = self._process(pixels, do_pad=False) if self.settings.get("do_pad") else padded
         values = self._run(padded).predicted_depth[0].cpu().numpy()
@@ -144,6 +158,7 @@ class DepthPro(Family):
     """It predicts inverse depth for a focal length equal to the width, and may predict the lens."""
 
     NETWORK = "DepthProForDepthEstimation"
+    has_one_resolution = True
 
     def _kind(self) -> Kind:
         return "metric" if self.config.use_fov_model else "relative"

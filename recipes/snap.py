@@ -1,0 +1,159 @@
+"""Train the `snap` refiner on exact depth that is damaged, and on a real model's output.
+
+python recipes/snap.py runs/snap --scenes data/scenes/scenes.csv --unseen data/unseen/scenes.csv \
+    --real data/middlebury.csv --model runs/stock
+"""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from crispdepth import Model, load
+from crispdepth.data.manifest import Pair, read_manifest
+from crispdepth.models.folder import save_weights
+from crispdepth.nn.device import find_device
+from crispdepth.nn.trunk import normalise_photo
+from crispdepth.sharpedge.labels import level_map, side_label
+from crispdepth.snap.damage import damage, shrunk, stored
+from crispdepth.snap.levels import enlarged, to_levels, without_holes
+from crispdepth.snap.loss import WEIGHTS, loss_terms
+from crispdepth.snap.network import Given, Snap
+from crispdepth.training.fitting import Task, fit
+from crispdepth.training.views import retone
+
+BATCH, CROP, FIELD = 10, 96, 144
+"""Damage is done to a field that is wider than the crop."""
+REAL_SHARE = 0.35
+KINDS = {"exact": 0.1, "plane": 0.01, "shrunk": 0.51, "rough": 0.19, "predicted": 0.19}
+
+
+@dataclass(frozen=True)
+class Scene:
+    photo: np.ndarray
+    level: np.ndarray
+    known: np.ndarray
+    steps: np.ndarray
+    """Where crops are drawn most often."""
+    predicted: np.ndarray | None = None
+    is_disparity: bool = False
+
+
+def read_scene(pair: Pair) -> Scene:
+    photo, depth = pair.read()
+    level = level_map(depth)
+    steps = np.argwhere(side_label(level)[1] > 0.7)[::7]
+    return Scene(photo.pixels, without_holes(level), ~np.isnan(level), steps)
+
+
+def with_prediction(scene: Scene, model: Model) -> Scene:
+    """The target has the true edges and the model's own values: its layout is not to be changed."""
+    depth = model.predict(scene.photo, refiner="none")
+    predicted = to_levels(depth)[0]
+    truth = scene.level * np.float32(np.clip(predicted.std() / scene.level.std(), 0.5, 3))
+    trust = 1.01 - cv2.dilate(
+        (side_label(scene.level)[1] > 0.4).astype(np.float32), np.ones((7, 7))
+    )
+    error, share = (
+        cv2.ximgproc.dtFilter(scene.level, each, 7, 0.15, mode=cv2.ximgproc.DTF_RF)
+        for each in ((predicted - truth) * trust, trust)
+    )
+    target = truth + error / share
+    return Scene(
+        scene.photo, target, scene.known, scene.steps, predicted, depth.kind == "disparity"
+    )
+
+
+def cut(scene: Scene, rng: np.random.Generator) -> list[np.ndarray]:
+    """The scene's maps over one field, turned and mirrored at random."""
+    room = np.subtract(scene.level.shape, FIELD)
+    corner = rng.integers(room + 1)
+    if len(scene.steps) and rng.random() < 0.9:
+        corner = (rng.choice(scene.steps) - FIELD // 2 + rng.integers(-30, 31, 2)).clip(0, room)
+    down, across, swap = *rng.choice([-1, 1], 2), int(rng.random() < 0.5)
+    predicted = scene.level if scene.predicted is None else scene.predicted
+    return [
+        np.ascontiguousarray(
+            each[corner[0] :, corner[1] :][:FIELD, :FIELD][::down, ::across].swapaxes(0, swap)
+        )
+        for each in (scene.photo, scene.level, scene.known, predicted)
+    ]
+
+
+def other_camera(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    photo = np.ascontiguousarray(photo[..., rng.permutation(3)]) if rng.random() < 0.5 else photo
+    photo = retone(photo, rng.uniform(0.7, 1.4), rng.uniform(0.6, 1.15) * rng.uniform(0.9, 1.1, 3))
+    if rng.random() < 0.15:  # large photos are soft and grainy up close
+        grain = rng.standard_normal(photo.shape, np.float32) * (6 * rng.random() ** 2)
+        photo = cv2.GaussianBlur(photo, (0, 0), rng.uniform(0.5, 1.8)) + grain
+    if rng.random() < 0.04:
+        photo = photo.mean(2, keepdims=True).repeat(3, 2)
+    return photo.astype(np.float32)
+
+
+def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarray]:
+    trim = rng.integers(6, size=2) * (rng.random() < 0.6)  # a real factor is seldom whole
+    rows, columns = FIELD - trim
+    photo, level, known, predicted = (each[:rows, :columns].copy() for each in cut(scene, rng))
+    gain, middle = np.float32(2 ** rng.uniform(-1, 0.7)), level.mean()
+    gain *= 1 if scene.level[::16, ::16].std() > 0.12 else 2
+    level, predicted = (level - middle) * gain, (predicted - middle) * gain
+    is_disparity = scene.is_disparity if kind == "predicted" else rng.random() < 0.25
+    if kind == "plane":
+        level = np.tensordot(rng.normal(0, 0.002, 2), np.indices(level.shape), 1).astype(np.float32)
+    if kind == "predicted":
+        factor = 1 if rng.random() < 0.7 else rng.uniform(1, 2.5)
+        small = stored(shrunk(predicted, factor, is_disparity, rng), rng)
+    elif kind == "exact":
+        small = stored(np.where(known | (rng.random() < 0.5) | ~known.any(), level, np.nan), rng)
+    else:
+        small = damage(level, is_disparity, rng, rough=kind == "rough")
+    *maps, about = enlarged(without_holes(small), np.isnan(small), level.shape, is_disparity)
+    top, left = rng.integers(16, FIELD - CROP - 15, 2)
+    crop = np.s_[top : top + CROP, left : left + CROP]
+    # Where the damage is worst the loss is greatest, and it would drown the rest.
+    maps += [level[None], known[None] * np.float32(0.7 if kind in ("rough", "predicted") else 1.5)]
+    return [other_camera(photo[crop], rng), about, *(each[:, *crop] for each in maps)]
+
+
+def batch_terms(network: Snap, batch: list[Tensor]) -> dict[str, Tensor]:
+    photo, about, *maps, truth, known = batch
+    given = Given(normalise_photo(photo).contiguous(), *maps, about)
+    return loss_terms(network(given), truth, known)
+
+
+def main(output: Path, scenes: Path, unseen: Path, real: Path, model: str, steps: int) -> None:
+    """`unseen` holds rendered scenes that `model` was not trained on."""
+    base = load(model)
+    exact = [list(map(read_scene, read_manifest(each))) for each in (scenes, real)]
+    predicted = [
+        [with_prediction(read_scene(pair), base) for pair in read_manifest(each)]
+        for each in (unseen, real)
+    ]
+
+    def draw(number: int) -> list[Tensor]:
+        rng, examples = np.random.default_rng(number), []
+        for kind in rng.choice(list(KINDS), BATCH, p=list(KINDS.values())):
+            pool = (predicted if kind == "predicted" else exact)[int(rng.random() < REAL_SHARE)]
+            examples.append(example(pool[rng.integers(len(pool))], kind, rng))
+        return [torch.from_numpy(np.stack(each)) for each in zip(*examples, strict=True)]
+
+    torch.manual_seed(0)
+    network = Snap()
+    task = Task(network, draw, batch_terms, WEIGHTS, steps, 0.003, 0.03, checkpoint_every=250)
+    fit(task, output, find_device("auto"), lambda *_: None)
+    save_weights(network, output)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    for name in ("--scenes", "--unseen", "--real"):
+        parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--steps", type=int, default=20000)
+    main(**vars(parser.parse_args()))

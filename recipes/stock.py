@@ -1,0 +1,133 @@
+"""Train the stock Depth Anything V2 Small architecture as `general` is trained: on the same frozen
+trunk and data. It is the baseline for `general`, and a model for the refiners to sharpen.
+
+python recipes/stock.py runs/stock
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, DPTImageProcessorPil
+
+from crispdepth.data.manifest import read_manifest
+from crispdepth.nn.device import find_device
+from crispdepth.nn.layers import Standardise
+from crispdepth.nn.losses import gradient_matching, weighted_mean
+from crispdepth.nn.trunk import CELL, PATCH, Trunk
+from crispdepth.training.batches import Batch
+from crispdepth.training.fitting import Task, fit
+from crispdepth.training.recipe import read_recipe
+from crispdepth.training.run import cached_batches
+from crispdepth.training.samples import SampleCache
+
+WEIGHTS = {"layout": 3.0, "detail": 2.0, "gradients": 3.0}
+SIDE = 392
+"""The short side at prediction: the 1,064 tokens of `general`."""
+
+
+class Stock(nn.Module):
+    """The neck and head, on cached tokens."""
+
+    def __init__(self, trunk: Trunk, tokens: Tensor) -> None:
+        super().__init__()
+        backbone = trunk.vit.config
+        backbone.out_indices, backbone.reshape_hidden_states = trunk.layers, False
+        model = DepthAnythingForDepthEstimation(DepthAnythingConfig(backbone_config=backbone))
+        self.config, self.neck, self.head = model.config, model.neck, model.head
+        for layer in (*self.neck.modules(), *self.head.modules()):
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                layer.reset_parameters()
+        nn.init.constant_(self.head.conv3.bias, 1)
+        self.norm = Standardise(tokens.shape[-1])
+        self.norm.fit(tokens)
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """N×h×w×4C to disparity at 14 px a token, without the last ReLU."""
+        layers = F.pad(self.norm(tokens).flatten(1, 2), (0, 0, 1, 0)).chunk(4, 2)
+        fused = self.head.conv1(self.neck(list(layers), *tokens.shape[1:3])[-1])
+        size = [side * PATCH for side in tokens.shape[1:3]]
+        hidden = self.head.conv2(F.interpolate(fused, size, mode="bilinear", align_corners=True))
+        last = self.head.conv3  # by hand, so that it stays in float32
+        return (hidden.relu() * last.weight).sum(1, keepdim=True) + last.bias
+
+    @torch.no_grad()
+    def save(self, trunk: Trunk, folder: Path) -> None:
+        """The tokens' statistics are folded into the layers that read them."""
+        model = DepthAnythingForDepthEstimation(self.config)
+        model.backbone.load_state_dict(trunk.vit.state_dict())
+        model.backbone.layernorm.reset_parameters()
+        model.neck.load_state_dict(self.neck.state_dict())
+        model.head.load_state_dict(self.head.state_dict())
+        statistics = self.norm.mean.cpu().chunk(4), self.norm.deviation.cpu().chunk(4)
+        for layer, mean, deviation in zip(
+            model.neck.reassemble_stage.layers, *statistics, strict=True
+        ):
+            layer.projection.weight /= deviation[:, None, None]
+            layer.projection.bias -= layer.projection.weight.flatten(1) @ mean
+        model.save_pretrained(folder)
+        DPTImageProcessorPil(
+            size={"height": SIDE, "width": SIDE},
+            keep_aspect_ratio=True,
+            ensure_multiple_of=PATCH,
+            image_mean=[0.485, 0.456, 0.406],
+            image_std=[0.229, 0.224, 0.225],
+        ).save_pretrained(folder)
+
+
+def batch_terms(network: Stock, batch: Batch) -> dict[str, Tensor]:
+    """Depth Anything's loss: L1 and gradients of disparity, each side shifted and scaled."""
+    truth, found = batch.targets, network(batch.tokens)
+    centre = weighted_mean(truth.layout, truth.layout_weight)
+
+    def disparity(level: Tensor) -> Tensor:
+        return torch.where(truth.is_disparity, -level, (centre - level).clamp_max(4).exp())
+
+    def moments(values: Tensor) -> tuple[Tensor, Tensor]:
+        mean = weighted_mean(values, truth.layout_weight)
+        return mean, weighted_mean((values - mean).abs(), truth.layout_weight) + 0.01
+
+    layout = F.avg_pool2d(found, PATCH)
+    (mean, spread), (true_mean, true_spread) = moments(layout), moments(disparity(truth.layout))
+    side = truth.level.shape[2] // CELL * PATCH
+    window = torch.stack(
+        [
+            each[:, y:, x:][:, :side, :side]
+            for each, (y, x) in zip(found, batch.corners * PATCH, strict=True)
+        ]
+    )
+    window = F.interpolate(window, truth.level.shape[2:], mode="bilinear")
+    coarse, fine = (
+        (values - mean) / spread - (disparity(level) - true_mean) / true_spread
+        for values, level in ((layout, truth.layout), (window, truth.level))
+    )
+    negative = (-found).relu().mean() + 0.01 * spread.log().square().mean()
+    return {
+        "layout": weighted_mean(coarse.abs(), truth.layout_weight).mean() + negative,
+        "detail": weighted_mean(fine.abs(), truth.weight).mean(),
+        "gradients": gradient_matching(fine, truth.weight, (1, 2, 4, 8)),
+    }
+
+
+def main(output: Path, config: Path, steps: int) -> None:
+    recipe, device = replace(read_recipe(config), steps=steps), find_device("auto")
+    pairs = [read_manifest(source.manifest) for source in recipe.data]
+    cache = SampleCache(recipe.cache or output / "cache", recipe.trunk, device)
+    batches, trunk = cached_batches(recipe, pairs, cache, lambda *_: None), Trunk(recipe.trunk)
+    torch.manual_seed(recipe.seed)
+    network = Stock(trunk, torch.cat([batches.draw(at).tokens.flatten(0, 2) for at in range(8)]))
+    task = Task(network, batches.draw, batch_terms, WEIGHTS, steps, recipe.learning_rate)
+    fit(task, output, device, lambda *_: None)
+    network.save(trunk, output)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--config", type=Path, default=Path(__file__).with_name("general.toml"))
+    parser.add_argument("--steps", type=int, default=2700, help="as many as take general's time")
+    main(**vars(parser.parse_args()))

@@ -1,0 +1,93 @@
+"""Run the two refiners with their stored weights."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from torch import nn
+
+from crispdepth.depth import Depth
+from crispdepth.ecfnet.edges import EdgeDetector, find_edges, working_photo
+from crispdepth.ecfnet.maps import trimmed_moments
+from crispdepth.ecfnet.pipeline import DETAIL, Modules, apply, edge_passes
+from crispdepth.errors import CrispdepthError
+from crispdepth.io.encodings import normalise
+from crispdepth.io.preview import colourise, display_range
+from crispdepth.models.folder import load_weights
+from crispdepth.models.presets import STAGES, WEIGHTS
+from crispdepth.nn.device import find_device
+from crispdepth.snap.inference import snap
+from crispdepth.snap.levels import without_holes
+from crispdepth.snap.network import Snap
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def _loaded(network: Network, folder: Path, device: str) -> Network:
+    load_weights(network, folder)
+    return network.to(find_device(device)).eval()
+
+
+@cache
+def snap_network(device: str) -> Snap:
+    return _loaded(Snap(), WEIGHTS / "snap", device)
+
+
+@cache
+def edge_detector(device: str) -> EdgeDetector:
+    return _loaded(EdgeDetector(), WEIGHTS / "edges", device)
+
+
+def ecfnet_modules(folder: Path, device: str) -> Modules:
+    return _loaded(Modules(), folder, device)
+
+
+def whole_inverse(depth: Depth) -> np.ndarray:
+    if not depth.valid.any():
+        raise CrispdepthError("the model gave no value at any pixel")
+    return without_holes(depth.inverse)
+
+
+def with_snap(pixels: np.ndarray, depth: Depth, fill: bool, device: str) -> Depth:
+    plain = depth.resized(*pixels.shape[:2])
+    values = snap(snap_network(device), pixels, depth)
+    return _in_place_of(plain, values if fill else np.where(plain.valid, values, np.nan))
+
+
+def with_ecfnet(
+    predict: Callable[[np.ndarray, float], Depth],
+    pixels: np.ndarray,
+    depth: Depth,
+    folder: Path,
+    device: str,
+    stages: dict[str, np.ndarray] | None,
+) -> Depth:
+    """`predict` takes a picture and a resolution, and `depth` is what it gave for `pixels`. The
+    result keeps its kind, scale and range."""
+    small, modules = working_photo(pixels), ecfnet_modules(folder, device)
+    inverse = whole_inverse(depth.resized(*small.shape[:2]))
+    mean, deviation = trimmed_moments(inverse)
+    initial = (inverse - mean) / deviation
+    edges = find_edges(edge_detector(device), small)
+    passes = edge_passes(lambda picture: whole_inverse(predict(picture, DETAIL)), small, edges)
+    fused = apply(modules.fusion, initial, passes.guided, passes.highlighted_depth)
+    final = apply(modules.consistency, fused, initial)
+    if stages is not None:
+        for name, found in zip(STAGES, (*passes, initial, fused, final), strict=True):
+            is_map = found.ndim == 2
+            stages[name] = colourise(normalise(found, *display_range(found))) if is_map else found
+
+    inverse = depth.inverse
+    change = cv2.resize((final - initial) * deviation, pixels.shape[1::-1])
+    inverse = (inverse + change).clip(np.nanmin(inverse), np.nanmax(inverse))
+    return _in_place_of(depth, inverse if depth.kind == "disparity" else 1 / inverse)
+
+
+def _in_place_of(depth: Depth, values: np.ndarray) -> Depth:
+    """The sky keeps its outline and its depth."""
+    if depth.sky is not None:
+        values = np.where(depth.sky & depth.valid, depth.values, values)
+    return Depth(values, depth.kind, depth.camera, depth.sky, depth.confidence)

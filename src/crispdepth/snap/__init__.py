@@ -1,0 +1,1 @@
+"""A refiner that needs only a photo and its depth map."""

@@ -1,0 +1,104 @@
+"""Run the network on a photo and a map of any size."""
+
+import math
+from itertools import product
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from crispdepth.depth import Depth
+from crispdepth.io.encodings import value_range
+from crispdepth.nn.trunk import normalise_photo, resize_photo
+from crispdepth.snap.levels import enlarged, to_levels, without_holes
+from crispdepth.snap.network import STRIDE, Given, Snap
+
+_TILE, _MARGIN = 768, 64
+_SOFTEST, _LEAST_PIXELS, _CLIMB = 12, 350_000, 4
+"""A large photo is first refined at a size where the map's steps are this many pixels wide, but no
+smaller than so many pixels, and then at sizes that grow by at most this factor."""
+_PLANE_RADIUS, _LEEWAY = 15, 8
+
+
+def snap(network: Snap, pixels: np.ndarray, depth: Depth) -> np.ndarray:
+    """The depth's values at the photo's size, with its holes filled."""
+    low, high = value_range(depth.values)
+    if low == high:
+        return np.full(pixels.shape[:2], low, np.float32)
+    level, to_values = to_levels(depth)
+    level, holes = without_holes(level), ~depth.valid
+    for rows, columns in _sizes(level, pixels.shape[:2]):
+        if level.size > rows * columns:
+            level, holes = (
+                cv2.resize(each, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+                for each in (level, holes.astype(np.uint8))
+            )
+        photo = resize_photo(pixels, rows, columns)
+        maps = enlarged(level, holes, (rows, columns), depth.kind == "disparity")
+        level, holes = _in_tiles(network, photo, maps), np.zeros((1, 1), bool)
+    return to_values(level).clip(low, high)
+
+
+def _range(level: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((2 * radius + 1,) * 2, np.uint8))
+
+
+def _step_width(level: np.ndarray) -> float:
+    """How many pixels a step takes, judged on about one outline's worth of the steepest."""
+    slope = _range(level, 1)
+    steepest = slope >= np.quantile(slope[::2, ::2], 1 - 1 / min(level.shape))
+    heights = _range(level, max(3, max(level.shape) // 25))[steepest]
+    return float(np.median(2 * heights / (slope[steepest] + 1e-6)))
+
+
+def _sizes(level: np.ndarray, shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    softness = _step_width(level) * math.sqrt(shape[0] * shape[1] / level.size)
+    shrink = min(softness / _SOFTEST, math.sqrt(shape[0] * shape[1] / _LEAST_PIXELS), min(shape))
+    climbs = math.ceil(math.log(shrink, _CLIMB)) if shrink > 1.4 else 0
+    factors = np.geomspace(1, max(shrink, 1), climbs + 1)[::-1]
+    return [(round(shape[0] / each), round(shape[1] / each)) for each in factors]
+
+
+def _in_tiles(network: Snap, photo: np.ndarray, maps: list[np.ndarray]) -> np.ndarray:
+    *planes, about = maps
+    rows, columns = photo.shape[:2]
+    result = np.empty((rows, columns), np.float32)
+    for corner in product(*(range(0, side, _TILE) for side in (rows, columns))):
+        outer = tuple(slice(max(at - _MARGIN, 0), at + _TILE + _MARGIN) for at in corner)
+        inner = tuple(slice(min(at, _MARGIN), min(at, _MARGIN) + _TILE) for at in corner)
+        level = planes[0][0][outer]
+        found = _choose(network, photo[outer], [each[:, *outer] for each in planes], about)
+        limit = _LEEWAY * _departure_from_plane(level)
+        result[outer][inner] = found.clip(level - limit, level + limit)[inner]
+    return result
+
+
+@torch.inference_mode()
+def _choose(
+    network: Snap, photo: np.ndarray, planes: list[np.ndarray], about: np.ndarray
+) -> np.ndarray:
+    rows, columns = photo.shape[:2]
+    pixels, *maps, facts = (
+        torch.from_numpy(each)[None].to(network.head.weight.device)
+        for each in (photo, *planes, about)
+    )
+    padded = [
+        F.pad(each, (0, -columns % STRIDE, 0, -rows % STRIDE), "replicate")
+        for each in (normalise_photo(pixels).contiguous(), *maps)
+    ]
+    choice = network(Given._make([*padded, facts]))
+    chosen = torch.where(choice.side > 0, choice.near, choice.far)
+    return chosen[0, 0, :rows, :columns].cpu().numpy()
+
+
+def _departure_from_plane(level: np.ndarray) -> np.ndarray:
+    """How far the map strays, near each pixel, from a ramp in depth or in its inverse. A pixel may
+    move only in proportion, so no texture can enter a plane."""
+    radius, side = _PLANE_RADIUS, 2 * _PLANE_RADIUS + 1
+    departures = []
+    for values in (np.exp(level), np.exp(-level)):
+        mean = cv2.blur(np.pad(values, radius, "reflect", reflect_type="odd"), (side, side))
+        gap = np.abs(mean[radius:-radius, radius:-radius] / values - 1)
+        departures.append(cv2.dilate(gap, np.ones((side, side), np.uint8)))
+    return np.minimum(*departures)

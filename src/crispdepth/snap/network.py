@@ -1,0 +1,165 @@
+"""The network. Each pixel gets a near and a far surface, and chooses one.
+
+Both surfaces are mixtures of the input's own values nearby, so the result keeps its units and
+cannot overshoot. Depth is a *level*: log depth, or what stands in for it.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from crispdepth.nn.colour import colour_vote
+from crispdepth.nn.layers import Head, Residual, conv, enlarge, join, shuffle, unshuffle
+
+_GROWTH = (1, 2, 4, 8, 8)  # windows of radius 1, 3, 7, 15 and 23
+_CHOICES = 2 + len(_GROWTH)
+STRIDE = 8
+
+
+class Given(NamedTuple):
+    """N×C×H×W, with sides that `STRIDE` divides."""
+
+    photo: Tensor
+    """Normalised."""
+    level: Tensor
+    """The input with its holes filled, enlarged bilinearly."""
+    blocks: Tensor
+    """The same, enlarged by repeating each value."""
+    ringing: Tensor
+    """What a bicubic enlargement adds."""
+    holes: Tensor
+    cells: Tensor
+    """Two channels: where each pixel's centre lies in the input, in its rows and columns."""
+    about: Tensor
+    """N×2×1×1: log2 of the enlargement, and 1 if the input held depths or −1 if their inverses."""
+
+
+class Choice(NamedTuple):
+    near: Tensor
+    far: Tensor
+    side: Tensor
+    """A logit, positive for the near surface."""
+    first_side: Tensor
+    """The estimate that `side` refines."""
+    spread: Tensor
+    """The input's range within 15 px."""
+
+
+def _maxima(maps: Tensor) -> Tensor:
+    """Of N×1×H×W, in each window."""
+    found = []
+    for step in _GROWTH:
+        maps = F.pad(maps, (step,) * 4, "replicate")
+        for axis in (2, 3):
+            size = maps.shape[axis] - 2 * step
+            before, here, after = (maps.narrow(axis, at * step, size) for at in range(3))
+            maps = before.maximum(here).maximum(after)
+        found.append(maps)
+    return torch.cat(found, 1)
+
+
+def _smoothed(maps: Tensor) -> Tensor:
+    maps = F.pad(maps, (1,) * 4, "replicate")
+    maps = maps[..., :-2] + maps[..., 1:-1] + maps[..., 2:]
+    return (maps[..., :-2, :] + maps[..., 1:-1, :] + maps[..., 2:, :]) / 9
+
+
+def _squashed(values: Tensor, knee: float) -> Tensor:
+    return 2 * values / (values.abs() + knee)
+
+
+class Snap(nn.Module):
+    """A U-Net at strides 2 to 8. Full-size maps are handled as 2×2 blocks, which costs far less."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pixels, self.ranges = conv(64, 32), conv(2 * len(_GROWTH) + 2, 32, 1)
+        self.half_in = Residual(32)
+        self.to_quarter = nn.Sequential(nn.ReLU(), conv(32, 64, 2, 2), Residual(64), Residual(64))
+        self.eighth = nn.Sequential(
+            nn.ReLU(),
+            conv(64, 96, 2, 2),
+            *(Residual(96, gap) for gap in (1, 2, 1)),
+            nn.ReLU(),
+            conv(96, 4 * 64, 1),
+        )
+        self.quarter_out = nn.Sequential(Residual(64), Residual(64), nn.ReLU(), conv(64, 4 * 32, 1))
+        self.half_out = nn.Sequential(Residual(32), Residual(32))
+        self.head = Head(32, 4 * (1 + 2 * _CHOICES), 1)
+        self.checks = conv(16, 32)
+        self.second = nn.Sequential(Residual(32), Residual(32, 2), Residual(32), nn.ReLU())
+        self.second_head = conv(32, 4, 1)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, given: Given) -> Choice:
+        level = given.level
+        lower, higher = -_maxima(-level) - level, _maxima(level) - level
+        soft = _smoothed(level)
+        smooth = _smoothed(_smoothed(soft)) - level
+        ranges = F.avg_pool2d(_squashed(torch.cat([lower, higher], 1), 0.1), 2)
+        about = given.about.expand(-1, -1, *ranges.shape[2:]) / 2
+        half = self.pixels(_pixel_features(given, lower, higher, soft - level, smooth))
+        half = self.half_in(half + self.ranges(join(ranges, about)))
+        quarter = self.to_quarter(half)
+        quarter = quarter + shuffle(self.eighth(quarter), 2)
+        half = self.half_out(half + shuffle(self.quarter_out(quarter), 2))
+
+        logits = 3 * F.pixel_shuffle(self.head(half.relu()).contiguous(), 2)
+        first, to_near, to_far = logits.split([1, _CHOICES, _CHOICES], 1)
+        near, far = (
+            level + (each.softmax(1)[:, 1:] * torch.cat([smooth, moves], 1)).sum(1, keepdim=True)
+            for each, moves in ((to_near, lower), (to_far, higher))
+        )
+        checks = self.checks(_checks(given, near, far, first.sigmoid().detach()))
+        change = 2 * shuffle(self.second_head(self.second(half + checks)), 2)
+        return Choice(near, far, first + change, first, (higher - lower)[:, 3:4])
+
+
+def _pixel_features(
+    given: Given, lower: Tensor, higher: Tensor, bend: Tensor, smooth: Tensor
+) -> Tensor:
+    """Depth enters only as differences, mostly over its local range, so its units do not matter."""
+    photo, sign = given.photo, given.about[:, 1:]
+    spread = (higher - lower)[:, :4] + 0.006
+    farness = (sign * (0.003 - lower[:, :4])).expm1() / (sign * spread).expm1()
+    features = [
+        photo / 2,
+        _squashed(photo - enlarge(F.avg_pool2d(photo, 4), 4), 0.3),
+        colour_vote(photo, 1 - farness[:, 2:3], 4, 2),
+        2 - 4 * farness,
+        4 * (given.blocks - given.level) / spread[:, 2:3],
+        12 * given.ringing / spread[:, 2:3],
+        _squashed(bend, 0.01),
+        6 * smooth / spread[:, 1:2],
+        given.holes,
+    ]
+    return unshuffle(torch.cat(features, 1), 2)
+
+
+def _cell_means(places: Tensor, factor: Tensor) -> Tensor:
+    """From N×1×1×L places along an axis, the N×1×L×L matrix that gives each pixel the mean over its
+    cell. A pixel on a cell's border counts in part."""
+    inside = 0.5 - (places - places.floor().mT - 0.5).abs()
+    return F.normalize((inside * factor + 0.5).clamp(0, 1), 1, 3)
+
+
+@torch.no_grad()
+def _checks(given: Given, near: Tensor, far: Tensor, belief: Tensor) -> Tensor:
+    """A first estimate, held against the photo's colours and, shrunk again, against the input."""
+    near, far = ((given.about[:, 1:] * (each - given.blocks)).expm1() for each in (near, far))
+    surplus = torch.lerp(far, near, belief)
+    down, across = (
+        _cell_means(each, given.about[:, :1].exp2())
+        for each in (given.cells[:, :1, :, :1].mT, given.cells[:, 1:, :1])
+    )
+    surplus = (down @ surplus @ across.mT).float() * given.about[:, 1:]
+    gap = (far - near).abs()
+    checks = [
+        colour_vote(given.photo, belief, 2, 2),
+        2 * belief - 1,
+        _squashed(surplus / (gap + 0.02), 0.15),
+        _squashed(gap, 0.1),
+    ]
+    return unshuffle(torch.cat(checks, 1), 2)

@@ -1,0 +1,104 @@
+"""Train ECFNet's two modules for a frozen model, from photos with no labels."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.numpy import save_file
+from torch import Tensor
+
+from crispdepth.ecfnet.examples import CROP, RESOLUTIONS, make_example
+from crispdepth.ecfnet.losses import edge_guided_pairs
+from crispdepth.ecfnet.objective import WEIGHTS, loss_terms
+from crispdepth.ecfnet.pipeline import Modules
+from crispdepth.errors import CrispdepthError
+from crispdepth.io.atomic import atomic
+from crispdepth.io.finding import gather_photos
+from crispdepth.io.photo import read_photo
+from crispdepth.models import Model, load
+from crispdepth.models.folder import write_folder
+from crispdepth.models.presets import PRESETS
+from crispdepth.models.refiners import edge_detector, whole_inverse
+from crispdepth.nn.device import find_device
+from crispdepth.training import run_folder
+from crispdepth.training.features import digest
+from crispdepth.training.fitting import Task, fit
+from crispdepth.training.progress import Report
+
+STEPS, _BATCH, _RATE = 400, 4, 0.002
+
+
+def train_ecfnet(
+    model: str | Model,
+    photos: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    steps: int = STEPS,
+    device: str = "auto",
+    kind: str | None = None,
+    report: Report = lambda *_: None,
+) -> None:
+    """`output` then serves as a refiner, and loads as a model if `model` is a name for `load`.
+
+    A rerun resumes.
+    """
+    if steps < 1:
+        raise CrispdepthError(f"steps is at least 1, not {steps}")
+    if not Path(photos).is_dir():
+        raise CrispdepthError(f"{photos}: is not a folder of photos")
+    folder, (paths, root) = Path(output), gather_photos([Path(photos)])
+    base = load(model, device, kind) if isinstance(model, str) else model
+    if base.has_one_resolution:
+        raise CrispdepthError(f"{model}: runs at one resolution, and ECFNet learns from five")
+    models = [base.at_resolution(factor) for factor in RESOLUTIONS]
+    name = model if isinstance(model, str) else None
+    if name is not None and name not in PRESETS and Path(name).is_dir():
+        name = str(Path(name).resolve())
+    names = [path.relative_to(root).as_posix() for path in paths]
+    settings = {"refiner": "ecfnet", "model": name, "photos": digest(names)}
+    run_folder.claim(folder, {**settings, "kind": base.kind})
+
+    examples = []
+    for done, path in enumerate(paths, 1):
+        examples.append(_example(models, path, folder / "cache", device))
+        report("Predicting", done, len(paths))
+    torch.manual_seed(0)
+    modules = Modules()
+    task = Task(modules, partial(draw, examples), loss_terms, WEIGHTS, steps, _RATE)
+    fit(task, folder, find_device(device), report)
+    write_folder(folder, {"base": name, "kind": base.kind}, modules)
+    summary = "It holds ECFNet's modules for one model. Pass this folder as the refiner."
+    run_folder.write_card(folder, summary, [f"{Path(photos).resolve().name}: {len(paths)} photos"])
+
+
+def _example(models: Sequence[Model], photo: Path, cache: Path, device: str) -> Path:
+    status = photo.stat()
+    path = cache / f"{digest(photo.resolve(), status.st_size, status.st_mtime_ns)}.maps"
+    if not path.exists():
+        predictors = [partial(_inverse, model) for model in models]
+        maps = make_example(predictors, edge_detector(device), read_photo(photo).pixels)
+        with atomic(path) as partial_file:
+            save_file(maps, partial_file)
+    return path
+
+
+def _inverse(model: Model, pixels: np.ndarray) -> np.ndarray:
+    return whole_inverse(model.predict(pixels, refiner="none"))
+
+
+def draw(examples: Sequence[Path], number: int) -> dict[str, Tensor]:
+    rng, crops = np.random.default_rng(number), []
+    for at in rng.integers(len(examples), size=_BATCH):
+        with safe_open(examples[at], "pt") as file:
+            top, left = (
+                int(rng.integers(side - CROP + 1))
+                for side in file.get_slice("depths").get_shape()[1:]
+            )
+            crop = np.s_[:, top : top + CROP, left : left + CROP]
+            crops.append({name: file.get_slice(name)[crop].float() for name in file.offset_keys()})
+    batch = {name: torch.stack([each[name] for each in crops]) for name in crops[0]}
+    batch["pairs"] = edge_guided_pairs(batch.pop("gradient"), torch.Generator().manual_seed(number))
+    return batch
