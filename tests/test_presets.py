@@ -1,5 +1,7 @@
 """The shipped weights on photos and scenes that they were not trained on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -38,6 +40,18 @@ def test_new_rooms_are_accurate_and_sharp(name):
     assert abs_rel < 0.1
     assert f1 > 0.35
     assert flying < 0.003
+
+
+def test_the_mirrored_look_makes_indoor_agree_with_its_mirror_image():
+    model, photo = crispdepth.load("indoor"), render_scene([77, 0], layout="room").photo
+
+    def disagreement():
+        plain, mirrored = (model.predict(each).values for each in (photo, photo[:, ::-1]))
+        return np.median(np.abs(np.log(plain / mirrored[:, ::-1])))
+
+    both = disagreement()
+    model.config = replace(model.config, mirror=False)
+    assert both < 0.5 * disagreement()
 
 
 def test_a_person_stands_before_a_field_under_a_far_flat_sky(general):
