@@ -147,6 +147,14 @@ def test_a_large_photo_is_refined_in_steps_and_tiles(monkeypatch):
     assert boundary_f1(refine(photo, Depth(truth, "metric")).values, truth) > 0.95
 
 
+def test_the_sky_stays_flat_and_its_mask_follows_the_new_outline():
+    photo, truth = disc()
+    small = truth[2::4, 2::4]
+    sharp = refine(photo, Depth(small, "relative", sky=small > 2))
+    assert (sharp.values[sharp.sky] == 3).all()
+    assert np.count_nonzero(sharp.sky != (truth > 2)) < 20
+
+
 def test_the_camera_follows_the_size():
     photo, truth = disc()
     sharp = refine(photo, Depth(shrink(truth, 4), "metric", Camera(30, cx=15.5)))

@@ -1,6 +1,7 @@
 """Run the two refiners with their stored weights."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -54,7 +55,13 @@ def whole_inverse(depth: Depth) -> np.ndarray:
 def with_snap(pixels: np.ndarray, depth: Depth, fill: bool, device: str) -> Depth:
     plain = depth.resized(*pixels.shape[:2])
     values = snap(snap_network(device), pixels, depth)
-    return _in_place_of(plain, values if fill else np.where(plain.valid, values, np.nan))
+    sharp = replace(plain, values=values if fill else np.where(plain.valid, values, np.nan))
+    if depth.sky is not None:
+        sky, land = (depth.inverse[each & depth.valid] for each in (depth.sky, ~depth.sky))
+        if sky.size and land.size and sky.max() < land.min():  # the mask follows the new outline
+            sharp.sky = sharp.inverse < (sky.max() + land.min()) / 2
+            sharp.values[sharp.sky] = np.median(depth.values[depth.sky & depth.valid])
+    return sharp
 
 
 def with_ecfnet(
@@ -83,11 +90,7 @@ def with_ecfnet(
     inverse = depth.inverse
     change = cv2.resize((final - initial) * deviation, pixels.shape[1::-1])
     inverse = (inverse + change).clip(np.nanmin(inverse), np.nanmax(inverse))
-    return _in_place_of(depth, inverse if depth.kind == "disparity" else 1 / inverse)
-
-
-def _in_place_of(depth: Depth, values: np.ndarray) -> Depth:
-    """The sky keeps its outline and its depth."""
-    if depth.sky is not None:
-        values = np.where(depth.sky & depth.valid, depth.values, values)
-    return Depth(values, depth.kind, depth.camera, depth.sky, depth.confidence)
+    values = inverse if depth.kind == "disparity" else 1 / inverse
+    return replace(
+        depth, values=values if depth.sky is None else np.where(depth.sky, depth.values, values)
+    )
