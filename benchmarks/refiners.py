@@ -90,7 +90,7 @@ def models(scenes: list[Scene], name: str, model: Model) -> None:
 
 
 def degraded(scenes: list[Scene], model: Model) -> None:
-    """The paper's levels: Gaussian noise of variance 0.01, and Gaussian blur of σ 1.7783."""
+    """Noise of variance 0.01 and blur of σ 1.7783, as the names of the paper's sets suggest."""
     rng = np.random.default_rng(0)
 
     def noisy(photo: np.ndarray) -> np.ndarray:

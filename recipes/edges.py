@@ -12,6 +12,7 @@ import torch
 from scipy.io import loadmat
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.data import default_collate
 
 from crispdepth.ecfnet.edges import SOURCES, ZOOM, EdgeDetector, find_edges
 from crispdepth.io.finding import photos_under
@@ -67,7 +68,7 @@ def main(folder: Path, output: Path) -> None:
     def draw(number: int) -> list[Tensor]:
         rng = np.random.default_rng(number)
         examples = [example(*pairs[at], rng) for at in rng.integers(len(pairs), size=BATCH)]
-        return [torch.from_numpy(np.stack(each)) for each in zip(*examples, strict=True)]
+        return default_collate(examples)
 
     torch.manual_seed(0)
     detector = EdgeDetector()

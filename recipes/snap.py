@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from crispdepth import Model, load
 from crispdepth.data.manifest import Pair, read_manifest
@@ -129,18 +130,18 @@ def batch_terms(network: Snap, batch: list[Tensor]) -> dict[str, Tensor]:
 def main(output: Path, scenes: Path, unseen: Path, real: Path, model: str, steps: int) -> None:
     """`unseen` holds rendered scenes that `model` was not trained on."""
     base = load(model)
-    exact = [list(map(read_scene, read_manifest(each))) for each in (scenes, real)]
-    predicted = [
-        [with_prediction(read_scene(pair), base) for pair in read_manifest(each)]
-        for each in (unseen, real)
-    ]
+    rendered, fresh, photographed = (
+        list(map(read_scene, read_manifest(each))) for each in (scenes, unseen, real)
+    )
+    exact = [rendered, photographed]
+    predicted = [[with_prediction(each, base) for each in part] for part in (fresh, photographed)]
 
     def draw(number: int) -> list[Tensor]:
         rng, examples = np.random.default_rng(number), []
         for kind in rng.choice(list(KINDS), BATCH, p=list(KINDS.values())):
             pool = (predicted if kind == "predicted" else exact)[int(rng.random() < REAL_SHARE)]
             examples.append(example(pool[rng.integers(len(pool))], kind, rng))
-        return [torch.from_numpy(np.stack(each)) for each in zip(*examples, strict=True)]
+        return default_collate(examples)
 
     torch.manual_seed(0)
     network = Snap()

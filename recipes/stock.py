@@ -16,7 +16,7 @@ from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, D
 from crispdepth.data.manifest import read_manifest
 from crispdepth.nn.device import find_device
 from crispdepth.nn.layers import Standardise
-from crispdepth.nn.losses import gradient_matching, weighted_mean
+from crispdepth.nn.losses import gradient_matching, weighted_mean, weighted_moments
 from crispdepth.nn.trunk import CELL, PATCH, Trunk
 from crispdepth.training.batches import Batch
 from crispdepth.training.fitting import Task, fit
@@ -87,12 +87,10 @@ def batch_terms(network: Stock, batch: Batch) -> dict[str, Tensor]:
     def disparity(level: Tensor) -> Tensor:
         return torch.where(truth.is_disparity, -level, (centre - level).clamp_max(4).exp())
 
-    def moments(values: Tensor) -> tuple[Tensor, Tensor]:
-        mean = weighted_mean(values, truth.layout_weight)
-        return mean, weighted_mean((values - mean).abs(), truth.layout_weight) + 0.01
-
     layout = F.avg_pool2d(found, PATCH)
-    (mean, spread), (true_mean, true_spread) = moments(layout), moments(disparity(truth.layout))
+    mean, spread = weighted_moments(layout, truth.layout_weight)
+    true_mean, true_spread = weighted_moments(disparity(truth.layout), truth.layout_weight)
+    spread, true_spread = spread + 0.01, true_spread + 0.01
     side = truth.level.shape[2] // CELL * PATCH
     window = torch.stack(
         [

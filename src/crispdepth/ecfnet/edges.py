@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from crispdepth.nn.layers import Head, Residual, conv, resize_like
+from crispdepth.nn.layers import Head, Residual, conv, enlarge, resize_like
 from crispdepth.nn.trunk import normalise_photo, resize_photo
 
 SOURCES = ("hybrid", "learned", "sobel")
@@ -79,7 +78,7 @@ def _learned(detector: EdgeDetector, pixels: np.ndarray) -> np.ndarray:
     rows, columns = pixels.shape[:2]
     padded = np.pad(pixels, ((0, -rows % STRIDE), (0, -columns % STRIDE), (0, 0)), "edge")
     photo = normalise_photo(torch.from_numpy(padded)[None].to(next(detector.parameters()).device))
-    found = F.interpolate(detector(photo)[-1].sigmoid(), scale_factor=2, mode="bilinear")
+    found = enlarge(detector(photo)[-1].sigmoid(), 2)
     return found[0, 0, :rows, :columns].cpu().numpy()
 
 

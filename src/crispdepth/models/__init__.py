@@ -7,7 +7,8 @@ from typing import Any
 from crispdepth.depth import parse_kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.models.base import Model
-from crispdepth.models.presets import DEFAULT_MODEL, find_model, is_foreign_model, read_config
+from crispdepth.models.config import read_config
+from crispdepth.models.presets import DEFAULT_MODEL, find_model, is_foreign_model
 from crispdepth.models.sharpen import refine
 from crispdepth.models.wrapped import wrap
 

@@ -11,7 +11,7 @@ from torch import nn
 from crispdepth.depth import Kind, parse_kind
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io.atomic import atomic, write_text
-from crispdepth.models.presets import CONFIG_FILE, FORMAT, WEIGHTS_FILE, damaged, read_config
+from crispdepth.models.config import CONFIG_FILE, FORMAT, WEIGHTS_FILE, damaged, read_config
 from crispdepth.sharpedge.network import SharpEdge
 
 

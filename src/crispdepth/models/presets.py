@@ -1,18 +1,16 @@
 """Find a model or a refiner by name. Each shipped folder holds its card, with the data's terms."""
 
-import json
 import os
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from crispdepth.errors import CrispdepthError
+from crispdepth.models.config import CONFIG_FILE, read_config
 
 WEIGHTS = Path(__file__).parent / "weights"
 PRESETS = ("general", "indoor")
 DEFAULT_MODEL = "general"
-FORMAT = 1
-CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
 Refiner = Literal["none", "snap"] | Path
 """A path is a folder of ECFNet's modules."""
 STAGES = (
@@ -34,24 +32,6 @@ def find_model(name: str | os.PathLike[str]) -> Path:
     if not Path(name).is_dir():
         raise CrispdepthError(f"{name}: is no preset ({', '.join(PRESETS)}) and no folder")
     return Path(name)
-
-
-def read_config(folder: Path) -> dict[str, Any]:
-    """The settings of a folder that crispdepth wrote, without their version."""
-    try:
-        fields = json.loads((folder / CONFIG_FILE).read_text(encoding="utf-8-sig"))
-        version = int(fields.pop("crispdepth"))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise damaged(folder) from error
-    if version > FORMAT:
-        raise CrispdepthError(f"{folder}: was written by a newer crispdepth; upgrade to load it")
-    return dict(fields)
-
-
-def damaged(folder: Path) -> CrispdepthError:
-    return CrispdepthError(
-        f"{folder}: is not a crispdepth model: its {CONFIG_FILE} is missing or damaged"
-    )
 
 
 def find_refiner(name: str | os.PathLike[str], best: Refiner, staged: bool = False) -> Refiner:

@@ -1,7 +1,5 @@
 """Choose where a network runs."""
 
-from contextlib import AbstractContextManager, nullcontext
-
 import torch
 
 from crispdepth.errors import CrispdepthError
@@ -24,7 +22,3 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()

@@ -11,6 +11,12 @@ def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:
     )
 
 
+def weighted_moments(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Each sample's mean, and its mean distance from that."""
+    mean = weighted_mean(values, weight)
+    return mean, weighted_mean((values - mean).abs(), weight)
+
+
 def silog(error: Tensor, weight: Tensor, focus: float = 0.85) -> Tensor:
     """The scale-invariant log loss of `error` = ln p − ln g (SharpEdge, eq. 5)."""
     spread = weighted_mean(error**2, weight) - focus * weighted_mean(error, weight) ** 2

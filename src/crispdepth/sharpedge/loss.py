@@ -8,7 +8,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from crispdepth.nn.layers import resize_like
-from crispdepth.nn.losses import gradient_difference, gradient_matching, silog, weighted_mean
+from crispdepth.nn.losses import (
+    gradient_difference,
+    gradient_matching,
+    silog,
+    weighted_mean,
+    weighted_moments,
+)
 from crispdepth.sharpedge.network import Coarse
 from crispdepth.sharpedge.steps import Surfaces
 
@@ -50,19 +56,14 @@ def _aligner(layout: Tensor, truth: Targets) -> Callable[[Tensor], Tensor]:
 
     Metres are compared as they are, relative depth after a scale, and disparity after a shift too.
     """
-
-    def moments(values: Tensor) -> tuple[Tensor, Tensor]:
-        mean = weighted_mean(values, truth.layout_weight)
-        return mean, weighted_mean((values - mean).abs(), truth.layout_weight)
-
     centre = weighted_mean(layout, truth.layout_weight)
-    true_mean, true_spread = moments(truth.layout)
+    true_mean, true_spread = weighted_moments(truth.layout, truth.layout_weight)
     offset = torch.where(truth.in_metres, 0, true_mean - centre)
 
     def negated_inverse(log_depth: Tensor) -> Tensor:
         return -(centre - log_depth).clamp_max(6).exp()
 
-    mean, spread = moments(negated_inverse(layout))
+    mean, spread = weighted_moments(negated_inverse(layout), truth.layout_weight)
     stretch = true_spread / (spread + 0.01)
     return lambda log_depth: torch.where(
         truth.is_disparity,

@@ -18,6 +18,7 @@ _TILE, _MARGIN = 768, 64
 _SOFTEST, _LEAST_PIXELS, _CLIMB = 12, 350_000, 4
 """A large photo is first refined at a size where the map's steps are this many pixels wide, but no
 smaller than so many pixels, and then at sizes that grow by at most this factor."""
+_WORTH_A_PASS = 1.4
 _PLANE_RADIUS, _LEEWAY = 15, 8
 
 
@@ -53,9 +54,11 @@ def _step_width(level: np.ndarray) -> float:
 
 
 def _sizes(level: np.ndarray, shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    softness = _step_width(level) * math.sqrt(shape[0] * shape[1] / level.size)
-    shrink = min(softness / _SOFTEST, math.sqrt(shape[0] * shape[1] / _LEAST_PIXELS), min(shape))
-    climbs = math.ceil(math.log(shrink, _CLIMB)) if shrink > 1.4 else 0
+    shrink = min(math.sqrt(shape[0] * shape[1] / _LEAST_PIXELS), min(shape))
+    if shrink > _WORTH_A_PASS:
+        softness = _step_width(level) * math.sqrt(shape[0] * shape[1] / level.size)
+        shrink = min(shrink, softness / _SOFTEST)
+    climbs = math.ceil(math.log(shrink, _CLIMB)) if shrink > _WORTH_A_PASS else 0
     factors = np.geomspace(1, max(shrink, 1), climbs + 1)[::-1]
     return [(round(shape[0] / each), round(shape[1] / each)) for each in factors]
 

@@ -10,6 +10,7 @@ import torch
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from crispdepth.ecfnet.examples import CROP, RESOLUTIONS, make_example
 from crispdepth.ecfnet.losses import edge_guided_pairs
@@ -99,6 +100,6 @@ def draw(examples: Sequence[Path], number: int) -> dict[str, Tensor]:
             )
             crop = np.s_[:, top : top + CROP, left : left + CROP]
             crops.append({name: file.get_slice(name)[crop].float() for name in file.offset_keys()})
-    batch = {name: torch.stack([each[name] for each in crops]) for name in crops[0]}
+    batch = default_collate(crops)
     batch["pairs"] = edge_guided_pairs(batch.pop("gradient"), torch.Generator().manual_seed(number))
     return batch

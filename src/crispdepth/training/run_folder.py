@@ -8,7 +8,7 @@ from pathlib import Path
 from crispdepth.data.manifest import Pair
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import write_text
-from crispdepth.models.presets import CONFIG_FILE
+from crispdepth.models.config import CONFIG_FILE
 from crispdepth.training.features import digest
 from crispdepth.training.progress import CHECKPOINT, LOSSES
 from crispdepth.training.recipe import Recipe

@@ -28,8 +28,8 @@ _MOST_PIXELS, _MOST_UNRESIZED = 3_000_000, 500_000
 class Family(Model):
     NETWORK: str
     PROCESSOR = "DPTImageProcessorPil"
-    most_pixels = _MOST_PIXELS
-    """Larger photos are shrunk before the family's own processor sees them."""
+    resizes = True
+    """Whether the family's own processor brings every photo to one size."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, kind: Kind | None) -> None:
         self.name, self.device, where = checkpoint.name, device, find_device(device)
@@ -38,7 +38,7 @@ class Family(Model):
         self.kind = kind or self._kind()
         self.settings = {**self._defaults(), **checkpoint.settings("preprocessor_config.json")}
         if self.settings.get("do_resize") is False:
-            self.most_pixels = _MOST_UNRESIZED
+            self.resizes = False
 
     def _kind(self) -> Kind:
         return "metric"
@@ -49,7 +49,7 @@ class Family(Model):
 
     def _process(self, pixels: np.ndarray, **options: Any) -> Tensor:
         processor = getattr(transformers, self.PROCESSOR).from_dict(self.settings)
-        if self.resolution != 1 and self.most_pixels != _MOST_UNRESIZED:
+        if self.resolution != 1 and self.resizes:
             unit = self.settings.get("ensure_multiple_of", 1)
             unit = unit if unit > 1 else 32
             own = processor(pixels, return_tensors="pt", **options).pixel_values.shape[2:]
@@ -72,8 +72,8 @@ class Family(Model):
     def _workable(self, pixels: np.ndarray) -> np.ndarray:
         """The processors fail on slivers, and use much memory on large photos."""
         size = np.maximum(pixels.shape[:2], max(pixels.shape[:2]) / _MAX_ASPECT)
-        share = min(1, math.sqrt(self.most_pixels / size.prod()))
-        share *= self.resolution if self.most_pixels == _MOST_UNRESIZED else 1
+        most, zoom = (_MOST_PIXELS, 1) if self.resizes else (_MOST_UNRESIZED, self.resolution)
+        share = zoom * min(1, math.sqrt(most / size.prod()))
         size *= max(share, _LEAST_SIDE / size.min())
         return resize_photo(pixels, round(size[0]), round(size[1]))
 
@@ -137,7 +137,7 @@ class Dpt(Family):
 
 class Glpn(Family):
     NETWORK, PROCESSOR = "GLPNForDepthEstimation", "GLPNImageProcessorPil"
-    most_pixels = _MOST_UNRESIZED
+    resizes = False
 
 
 class ZoeDepth(Family):
