@@ -14,7 +14,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from trials import COLUMNS, run_cells, scored_run, show
+from tables import show
+from trials import COLUMNS, run_cells, scored_run
 
 from crispdepth import Depth
 from crispdepth.curation.assessing import MEASURES

@@ -4,20 +4,12 @@ python benchmarks/memory.py nyu/train.csv
 """
 
 import argparse
-import os
-import sys
 import tempfile
 from pathlib import Path
 
+from processes import command_cost
+
 from crispdepth.data.manifest import read_manifest, write_manifest
-
-
-def peak(*arguments: object) -> int:
-    command = [sys.executable, "-m", "crispdepth", *map(str, arguments)]
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
-    if status:
-        sys.exit(1)
-    return usage.ru_maxrss
 
 
 def main(manifest: Path, steps: int) -> None:
@@ -27,8 +19,11 @@ def main(manifest: Path, steps: int) -> None:
         for path in paths:
             write_manifest(path, rows[:: int(path.stem)])
         for command, *options in (["curate"], ["train", "--steps", steps]):
-            few, many = (peak(command, each, "-o", f"{each}.{command}", *options) for each in paths)
-            print(f"{command}: {many / few:.2f}× for {len(rows)} pairs; {many / 1e6:.2f} GB")
+            few, many = (
+                command_cost(command, each, "-o", f"{each}.{command}", *options).gigabytes
+                for each in paths
+            )
+            print(f"{command}: {many / few:.2f}× for {len(rows)} pairs; {many:.2f} GB")
 
 
 if __name__ == "__main__":

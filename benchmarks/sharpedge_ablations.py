@@ -15,16 +15,18 @@ import numpy as np
 import torch
 from curation import write_sets
 from PIL import Image
-from trials import COLUMNS, Scores, run_cells, scored_run, show, spread
+from tables import show
+from trials import COLUMNS, Scores, run_cells, scored_run, spread
 
 from crispdepth.curation.outputs import KEPT, SCORES
 from crispdepth.curation.run import Settings, curate
 from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.data.pair import Pair
 from crispdepth.io.preview import colourise
-from crispdepth.models.builtin import SharpEdgeModel
+from crispdepth.models.folder import read_model, read_trunk
 from crispdepth.models.presets import find_model
-from crispdepth.nn.trunk import CELL, normalise_photo, resize_photo, token_grid
+from crispdepth.nn.grid import CELL, resize_photo, token_grid
+from crispdepth.nn.trunk import normalise_photo
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.labels import gradient_label, level_map
 from crispdepth.snap.levels import without_holes
@@ -144,13 +146,14 @@ def hard_scenes(
 @torch.no_grad()
 def fusion_weights(run: Path, rooms: Path, picture: Path) -> None:
     """Photos over the saliency branch's weight, from blue at 0 to red at 1."""
-    model, weights, panels = SharpEdgeModel(run, "cpu"), [], []
+    (config, network), weights, panels = read_model(run), [], []
+    trunk = read_trunk(run, config)
     for pair in read_manifest(rooms, "test")[::5]:
         pixels = pair.read()[0].pixels
-        grid = token_grid(*pixels.shape[:2], model.config.tokens)
+        grid = token_grid(*pixels.shape[:2], config.tokens)
         photo = resize_photo(pixels, grid[0] * CELL, grid[1] * CELL)
-        coarse = model.network(
-            *model.trunk.encode(pixels, grid), normalise_photo(torch.from_numpy(photo)[None])
+        coarse = network(
+            *trunk.encode(pixels, grid), normalise_photo(torch.from_numpy(photo)[None])
         )
         weights.append(coarse.trust.softmax(1)[0, 0].numpy())
         panels.append(

@@ -1,20 +1,17 @@
 """Train and score many small models. Finished runs are kept, so a benchmark resumes."""
 
-import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
+from crispdepth import load
 from crispdepth.data.manifest import read_manifest
 from crispdepth.evaluation.protocols import find_protocol
 from crispdepth.evaluation.scoring import compare
 from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel
-from crispdepth.models.builtin import SharpEdgeModel
-from crispdepth.nn.trunk import Trunk
 from crispdepth.training.progress import CHECKPOINT
 from crispdepth.training.recipe import Recipe
 from crispdepth.training.run import train
@@ -22,26 +19,13 @@ from crispdepth.training.run import train
 Scores = dict[str, list[float]]
 """Each figure, for each scored pair."""
 COLUMNS = {"AbsRel": 3, "RMSE": 3, "δ1": 3, "F1": 3, "F1, 1 px": 3, "Edge AbsRel": 3}
-_SEEN: dict[object, list[Tensor]] = {}
-
-
-class RememberingTrunk(Trunk):
-    """Every model here has the same frozen trunk, so it need see each photo only once."""
-
-    def encode(self, pixels: np.ndarray, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:
-        key = hashlib.sha256(pixels.data).digest(), grid
-        if key not in _SEEN:
-            _SEEN[key] = [each.half() for each in super().encode(pixels, grid)]
-        tokens, summary = _SEEN[key]
-        return tokens.float(), summary.float()
 
 
 def scored_run(recipe: Recipe, folder: Path, rooms: Path, sharp: Path) -> Scores:
     """Accuracy in metres on `rooms` (NYU's protocol), and edges on `sharp` after a fit."""
     if not (path := folder / "scores.json").exists():
         train(recipe, folder)
-        model, found = SharpEdgeModel(folder), []
-        model.trunk = RememberingTrunk().to(next(model.network.parameters()).device).hasten()
+        model, found = load(folder), []
         for manifest, protocol, fit in (
             (rooms, "nyu-eigen", "none"),
             (sharp, "full", "scale-shift"),
@@ -71,17 +55,3 @@ def spread(values: Sequence[float], digits: int = 3) -> str:
 
 def run_cells(seeds: Sequence[Scores]) -> list[str]:
     return [spread([np.nanmean(each[name]) for each in seeds], COLUMNS[name]) for name in COLUMNS]
-
-
-def show(title: str, header: Sequence[str], rows: Mapping[str, Sequence[object]]) -> None:
-    lines = [
-        ["", *header],
-        ["---"] * (len(header) + 1),
-        *([name, *row] for name, row in rows.items()),
-    ]
-    print(
-        f"\n### {title}\n",
-        *(f"| {' | '.join(map(str, each))} |" for each in lines),
-        sep="\n",
-        flush=True,
-    )

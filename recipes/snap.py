@@ -26,7 +26,7 @@ from crispdepth.snap.levels import enlarged, to_levels, without_holes
 from crispdepth.snap.loss import WEIGHTS, loss_terms
 from crispdepth.snap.network import Given, Snap
 from crispdepth.training.fitting import Task, fit
-from crispdepth.training.views import retone
+from crispdepth.training.views import other_camera
 
 BATCH, CROP, FIELD = 10, 96, 144
 """Damage is done to a field that is wider than the crop."""
@@ -95,17 +95,6 @@ def cut(scene: Scene, rng: np.random.Generator) -> list[np.ndarray]:
     ]
 
 
-def other_camera(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    photo = np.ascontiguousarray(photo[..., rng.permutation(3)]) if rng.random() < 0.5 else photo
-    photo = retone(photo, rng.uniform(0.7, 1.4), rng.uniform(0.6, 1.15) * rng.uniform(0.9, 1.1, 3))
-    if rng.random() < 0.15:  # large photos are soft and grainy up close
-        grain = rng.standard_normal(photo.shape, np.float32) * (6 * rng.random() ** 2)
-        photo = cv2.GaussianBlur(photo, (0, 0), rng.uniform(0.5, 1.8)) + grain
-    if rng.random() < 0.04:
-        photo = photo.mean(2, keepdims=True).repeat(3, 2)
-    return photo.astype(np.float32)
-
-
 def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarray]:
     trim = rng.integers(6, size=2) * (rng.random() < 0.6)  # a real factor is seldom whole
     rows, columns = FIELD - trim
@@ -133,7 +122,7 @@ def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarra
     # Where the damage is worst the loss is greatest, and it would drown the rest.
     maps += [level[None], known[None] * np.float32(0.7 if kind in ("rough", "predicted") else 1.5)]
     return [
-        other_camera(photo[crop], rng),
+        other_camera(photo[crop], rng, 0.15),
         about,
         *flags.reshape(2, 1, 1, 1),
         *(each[:, *crop] for each in maps),

@@ -14,9 +14,10 @@ from torch.nn import functional as F
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, DPTImageProcessorPil
 
 from crispdepth.nn.device import find_device
+from crispdepth.nn.grid import CELL, PATCH
 from crispdepth.nn.layers import Standardise
 from crispdepth.nn.losses import gradient_matching, weighted_mean, weighted_moments
-from crispdepth.nn.trunk import CELL, PATCH, Trunk
+from crispdepth.nn.trunk import Trunk
 from crispdepth.training.batches import Batch
 from crispdepth.training.fitting import Task, fit
 from crispdepth.training.recipe import read_recipe

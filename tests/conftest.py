@@ -10,12 +10,22 @@ from skimage import data
 
 from crispdepth.cli.main import main
 from crispdepth.data.scenes.folder import write_scenes
-from crispdepth.models.folder import ModelConfig, write_model
+from crispdepth.models.config import ModelConfig
+from crispdepth.models.folder import write_model
 from crispdepth.sharpedge.network import SharpEdge
 from crispdepth.training.recipe import Recipe, Source
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _plain_runtime(tmp_path_factory):
+    """Compiling each test's model would take long, so the tuned runtime has to be asked for."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CRISPDEPTH_RUNTIME", "torch")
+        patch.setenv("CRISPDEPTH_CACHE", str(tmp_path_factory.mktemp("graphs")))
+        yield
 
 
 @pytest.fixture(scope="session")

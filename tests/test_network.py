@@ -134,5 +134,7 @@ def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
     x = np.arange(40) * np.ones((30, 1))
     near, far = np.where(x < 33, 1.0, 2), np.where(x < 27, 1.0, 2)
     near[:, :5] = far[:, :5] = 0
-    sky = settle_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far)
+    sky = np.where(
+        x < 29.5, *settle_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far)
+    )
     assert columns(sky > 0) == list(range(30, 40))

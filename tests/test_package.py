@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from crispdepth.models.presets import WEIGHTS
-from crispdepth.nn.trunk import DEFAULT_TRUNK, find_trunk
+from crispdepth.nn.hub import DEFAULT_TRUNK, find_trunk
 
 MAIN = "from crispdepth.cli.main import main; main()"
 
@@ -59,7 +59,15 @@ def test_with_the_trunk_cached_no_connection_is_opened(tmp_path, photo):
         "import os, sys; sys.addaudithook(lambda event, _: "
         "event in ('socket.connect', 'socket.getaddrinfo') and os._exit(9))"
     )
-    done = run(f"{guard}; {MAIN}", "predict", tmp_path / "a.jpg", "-o", tmp_path / "out")
+    done = run(
+        f"{guard}; {MAIN}",
+        "predict",
+        tmp_path / "a.jpg",
+        "-o",
+        tmp_path / "out",
+        "--runtime",
+        "tuned",
+    )
     assert done.returncode == 0, done.stderr
     assert sorted(os.listdir(tmp_path / "out")) == ["a_depth.png", "a_preview.jpg"]
 

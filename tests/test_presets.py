@@ -1,7 +1,5 @@
 """The shipped weights on photos and scenes that they were not trained on."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -14,17 +12,18 @@ from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1, flying_pixels
 from crispdepth.models.folder import load_weights
 from crispdepth.models.presets import PRESETS, WEIGHTS
+from crispdepth.nn.trunk import Trunk
 from crispdepth.sharpedge.saliency import SaliencyPredictor
 
 
 @pytest.fixture(scope="module")
 def general():
-    return crispdepth.load()
+    return crispdepth.load(runtime="tuned")
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_new_rooms_are_accurate_and_sharp(name):
-    model, scores = crispdepth.load(name), []
+    model, scores = crispdepth.load(name, runtime="tuned"), []
     for seed in range(3):
         frame = render_scene([77, seed], layout="room")
         truth, depth = frame.depth.values, model.predict(frame.photo)
@@ -42,6 +41,16 @@ def test_new_rooms_are_accurate_and_sharp(name):
     assert flying < 0.003
 
 
+@pytest.mark.parametrize("name", PRESETS)
+def test_the_tuned_runtime_matches_float32_and_leaves_no_terraces(name):
+    photo = render_scene([77, 0], layout="room").photo
+    tuned, plain = (
+        crispdepth.load(name, runtime=each).predict(photo).values for each in ("tuned", "torch")
+    )
+    assert np.abs(tuned / plain - 1).mean() < 0.01
+    assert np.mean(np.diff(tuned, axis=0) == 0) < 0.02
+
+
 def test_the_mirrored_look_makes_indoor_agree_with_its_mirror_image():
     model, photo = crispdepth.load("indoor"), render_scene([77, 0], layout="room").photo
 
@@ -50,7 +59,7 @@ def test_the_mirrored_look_makes_indoor_agree_with_its_mirror_image():
         return np.median(np.abs(np.log(plain / mirrored[:, ::-1])))
 
     both = disagreement()
-    model.config = replace(model.config, mirror=False)
+    model.effort = model.effort._replace(mirror=False)
     assert both < 0.5 * disagreement()
 
 
@@ -84,10 +93,10 @@ def test_a_step_stays_one_pixel_wide_in_a_large_photo(general):
     assert np.median(jumps.max(1)) > 0.1
 
 
-def test_the_saliency_predictor_finds_the_person(general):
+def test_the_saliency_predictor_finds_the_person():
     predictor = SaliencyPredictor().eval()
     load_weights(predictor, WEIGHTS / "saliency")
     with torch.no_grad():
-        tokens, _ = general.trunk.encode(np.dstack([data.camera()] * 3), (24, 24))
+        tokens, _ = Trunk().encode(np.dstack([data.camera()] * 3), (24, 24))
         found = predictor(tokens.cpu()).sigmoid()[0, 0]
     assert found[35:60, 8:18].min() > 0.5 > found[:8].max()

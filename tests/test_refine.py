@@ -139,7 +139,7 @@ def test_a_renderers_far_sky_stays_apart(sky):
 
 
 def test_a_large_photo_is_refined_in_steps_and_tiles(monkeypatch):
-    monkeypatch.setattr(inference, "_LEAST_PIXELS", 128**2)
+    monkeypatch.setattr(inference, "LEAST_PIXELS", 128**2)
     monkeypatch.setattr(inference, "_TILE", 192)
     photo, truth = disc(512)
     blurry = cv2.resize(cv2.GaussianBlur(shrink(truth, 4), (0, 0), 3), (512, 512))

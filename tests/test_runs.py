@@ -161,7 +161,9 @@ def test_every_faulty_row_is_named_before_anything_is_written(cli, scenes, tiny_
 def test_tuned_blocks_are_saved_and_the_rest_stay_frozen(recipe, tiny_trunk, tmp_path):
     train(replace(recipe, tuned_blocks=1, trunk_rate=1, steps=3), tmp_path / "a")
     train(replace(recipe, start=str(tmp_path / "a"), steps=1), tmp_path / "b")
-    first, second = (crispdepth.load(tmp_path / each).trunk.state_dict() for each in "ab")
+    first, second = (
+        crispdepth.load(tmp_path / each).viewer.encode.graph.trunk.state_dict() for each in "ab"
+    )
     changed = {
         name
         for name, each in Trunk(tiny_trunk).state_dict().items()
@@ -189,7 +191,8 @@ def test_the_papers_recipe_trains_two_swins_and_needs_no_trunk_after(recipe, pho
     name = "embeddings.patch_embeddings.projection.weight"
     start = swin.swin.get_parameter(name)
     first, second = (
-        each.encoder.swin.net.swin.get_parameter(name) for each in model.network.branches
+        each.encoder.swin.net.swin.get_parameter(name)
+        for each in model.viewer.decode.graph.network.branches
     )
     assert not torch.equal(first, second)
     torch.testing.assert_close(first, start, atol=1e-3, rtol=0)

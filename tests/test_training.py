@@ -239,8 +239,9 @@ def test_each_preset_has_its_recipe(name):
 def test_without_the_class_token_depth_ignores_it_and_a_mirror_is_kept(recipe, tmp_path):
     train(replace(recipe, class_token=False, mirror=True), tmp_path)
     model = crispdepth.load(tmp_path)
-    tokens, summary = model.trunk.encode(np.zeros((28, 28, 3), np.uint8), (2, 2))
-    layouts = [model.network.layout(tokens, each) for each in (summary, -summary)]
+    network = model.viewer.decode.graph.network
+    tokens, summary = model.viewer.encode.graph(torch.zeros(1, 28, 28, 3))
+    layouts = [network.layout(tokens, each) for each in (summary, -summary)]
     assert layouts[0].std() > 0
     assert torch.equal(*layouts)
     assert model.config.mirror

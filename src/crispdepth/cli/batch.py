@@ -1,28 +1,86 @@
-"""Work through a command's photos."""
+"""Work through a command's photos. Reading, the network and writing overlap."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
+from typing import Any, TypeVar
 
 from crispdepth.cli.console import complain, note, progress_bar
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.jobs import Job
+from crispdepth.io.photo import photo_pixels
+
+_BATCH_PIXELS = 50_000_000
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 
 
 def run_jobs(
-    jobs: Sequence[Job], work: Callable[[Job], None], doing: str, result: str, output: Path
+    jobs: Sequence[Job],
+    read: Callable[[Job], Given],
+    work: Callable[[list[Given]], Sequence[Made]],
+    write: Callable[[Job, Given, Made], None],
+    doing: str,
+    batch: int = 1,
 ) -> int:
-    """Among several photos, one that fails is named and skipped. Returns how many did."""
-    failed = 0
-    with progress_bar() as progress:
-        for job in progress.track(jobs, description=doing):
+    """Among several photos, one that fails is named and skipped. Returns how many did.
+
+    One batch is read ahead and one written behind, so memory does not grow with their number.
+    """
+    failed: list[Job] = []
+
+    def skip(job: Job, error: CrispdepthError) -> None:
+        if len(jobs) == 1:
+            raise error
+        named = str(error).startswith(str(job.photo))
+        complain(error if named else CrispdepthError(f"{job.photo}: {error}"))
+        failed.append(job)
+
+    def results(futures: list[tuple[Job, Future[Any]]]) -> Iterator[tuple[Job, Any]]:
+        for job, future in futures:
             try:
-                work(job)
+                yield job, future.result()
             except CrispdepthError as error:
-                if len(jobs) == 1:
-                    raise
-                named = str(error).startswith(str(job.photo))
-                complain(error if named else CrispdepthError(f"{job.photo}: {error}"))
-                failed += 1
+                skip(job, error)
+
+    def worked(ready: list[tuple[Job, Given]]) -> Iterator[tuple[Job, Given, Made]]:
+        try:
+            made = work([given for _, given in ready])
+            yield from ((*pair, each) for pair, each in zip(ready, made, strict=True))
+        except CrispdepthError as error:
+            if len(ready) == 1:
+                skip(ready[0][0], error)
+            else:
+                yield from (found for each in ready for found in worked([each]))
+
+    with ThreadPoolExecutor(2 * batch) as pool, progress_bar() as progress:
+        task = progress.add_task(doing, total=len(jobs))
+        reads = ([(job, pool.submit(read, job)) for job in each] for each in _batches(jobs, batch))
+        ahead, writes = next(reads, None), list[tuple[Job, Future[None]]]()
+        while ahead is not None:
+            count, ready = len(ahead), list(results(ahead))
+            ahead = next(reads, None)
+            done = list(worked(ready)) if ready else []
+            deque(results(writes), 0)
+            writes = [(each[0], pool.submit(write, *each)) for each in done]
+            del ready, done
+            progress.advance(task, count)
+        deque(results(writes), 0)
+    return len(failed)
+
+
+def _batches(jobs: Sequence[Job], most: int) -> Iterator[Sequence[Job]]:
+    """Large photos go in smaller batches."""
+    start = 0
+    while start < len(jobs):
+        pixels = accumulate(photo_pixels(each.photo) for each in jobs[start : start + most])
+        count = max(1, sum(each <= _BATCH_PIXELS for each in pixels)) if most > 1 else 1
+        yield jobs[start : start + count]
+        start += count
+
+
+def report(jobs: Sequence[Job], failed: int, result: str, output: Path) -> None:
     done = f"{len(jobs) - failed} of {len(jobs)} photos" if len(jobs) > 1 else "1 photo"
     note(f"Wrote {result} depth for {done} to {output}")
-    return failed

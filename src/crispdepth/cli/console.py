@@ -40,6 +40,10 @@ Refiner = Annotated[
     str,
     typer.Option(help="auto (the best for the model), none, snap, ecfnet, or a trained folder."),
 ]
+Quality = Annotated[str, typer.Option(help="fast, balanced, or best, which looks at tiles.")]
+Runtime = Annotated[
+    str | None, typer.Option(help="tuned, or torch for plain float32. [default: tuned]")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 

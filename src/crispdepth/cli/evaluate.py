@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import MODELS, Device, ModelKind, Refiner, note, printable, progress_bar
+from crispdepth.cli.console import (
+    MODELS,
+    Device,
+    ModelKind,
+    Quality,
+    Refiner,
+    Runtime,
+    note,
+    printable,
+    progress_bar,
+)
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import ALIGNMENTS
 from crispdepth.evaluation.protocols import PROTOCOLS
@@ -35,9 +45,11 @@ def evaluate(
     missing: Annotated[
         float | None, typer.Option(help="The stored value that marks a hole in a prediction.")
     ] = None,
+    quality: Quality = "balanced",
     refiner: Refiner = "auto",
     model_kind: ModelKind = None,
     device: Device = "auto",
+    runtime: Runtime = None,
 ) -> None:
     """Score a model, or a folder of anyone's predictions."""
     from crispdepth.evaluation.report import PAGE
@@ -52,7 +64,7 @@ def evaluate(
     if predictions is not None and refiner not in ("auto", "none"):
         raise CrispdepthError("--refiner is for --model; run crispdepth refine on predictions")
     subject = (
-        FromModel(model or DEFAULT_MODEL, device, model_kind, refiner)
+        FromModel(model or DEFAULT_MODEL, device, model_kind, refiner, quality, runtime)
         if predictions is None
         else FromFolder(predictions, kind, scale, missing)
     )

@@ -11,6 +11,7 @@ import typer
 from crispdepth.cli.console import complain
 from crispdepth.cli.curate import curate
 from crispdepth.cli.evaluate import evaluate
+from crispdepth.cli.export import export
 from crispdepth.cli.predict import predict
 from crispdepth.cli.refine import refine
 from crispdepth.cli.render import render
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, refine, evaluate, curate, train, render):
+for command in (predict, refine, evaluate, curate, train, render, export):
     app.command()(command)
 
 

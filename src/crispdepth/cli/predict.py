@@ -7,18 +7,31 @@ import numpy as np
 import typer
 
 from crispdepth.camera import Camera
-from crispdepth.cli.batch import run_jobs
-from crispdepth.cli.console import MODELS, Device, Formats, ModelKind, Output, Refiner, note
+from crispdepth.cli.batch import report, run_jobs
+from crispdepth.cli.console import (
+    MODELS,
+    Device,
+    Formats,
+    ModelKind,
+    Output,
+    Quality,
+    Refiner,
+    Runtime,
+    note,
+)
 from crispdepth.data.points import read_points
+from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.depth_files import write_array
 from crispdepth.io.finding import gather_photos
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.jobs import Job, plan_jobs, refuse_inputs
-from crispdepth.io.photo import read_photo
+from crispdepth.io.photo import Photo, read_photo
 from crispdepth.models import DEFAULT_MODEL, load
 from crispdepth.models.anchoring import to_metres
 from crispdepth.models.presets import STAGES, find_refiner
+
+_Made = tuple[Depth, dict[str, np.ndarray]]
 
 
 def predict(
@@ -26,6 +39,7 @@ def predict(
     output: Output,
     model: Annotated[str, typer.Option(help=MODELS)] = DEFAULT_MODEL,
     formats: Formats = None,
+    quality: Quality = "balanced",
     refiner: Refiner = "auto",
     stages: Annotated[
         bool, typer.Option("--stages", help="Also write a picture of each of ECFNet's stages.")
@@ -44,6 +58,7 @@ def predict(
     ] = None,
     model_kind: ModelKind = None,
     device: Device = "auto",
+    runtime: Runtime = None,
 ) -> None:
     """Predict depth for photos."""
     camera = None if focal is None else Camera(focal)
@@ -58,27 +73,33 @@ def predict(
         if points is not None:
             refuse_inputs(list(jobs[0].outputs.values()), [points])
             known = read_points(points, only.pixels.shape[:2], scale)
-    predictor = load(model, device, model_kind)
+    predictor = load(model, device, model_kind, quality, runtime)
     kind = predictor.kind if known is None else "metric"
     find_refiner(refiner, predictor.best_refiner, stages)
     for name in jobs[0].outputs:
         FORMATS[name].check_kind(kind)
     assumed = []
 
-    def work(job: Job) -> None:
-        photo = only or read_photo(job.photo)
+    def work(photos: list[Photo]) -> list[_Made]:
+        if not stages:
+            return [(each, {}) for each in predictor.predict_batch(photos, camera, refiner)]
         pictures: dict[str, np.ndarray] = {}
-        depth = predictor.predict(photo, camera, refiner, pictures if stages else None)
-        if known is not None:
-            depth = to_metres(depth, known)
+        return [(predictor.predict(photos[0], camera, refiner, pictures), pictures)]
+
+    def write(job: Job, photo: Photo, made: _Made) -> None:
+        depth = made[0] if known is None else to_metres(made[0], known)
         for name, path in job.outputs.items():
             depth.save(path, name, photo=photo)
-        for name, picture in pictures.items():
+        for name, picture in made[1].items():
             write_array(job.pictures[name], picture, {"encoding": "preview"})
         if known is None and depth.camera is not None and depth.camera.source == "assumed":
             assumed.append(job)
 
-    failed = run_jobs(jobs, work, "Predicting", kind, output)
+    batch = 1 if stages else predictor.target.batch
+    failed = run_jobs(
+        jobs, lambda job: only or read_photo(job.photo), work, write, "Predicting", batch
+    )
+    report(jobs, failed, kind, output)
     if assumed:
         note(
             f"{len(assumed)} had no focal length, so their metres assume the training "

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from crispdepth import models
-from crispdepth.cli.batch import run_jobs
-from crispdepth.cli.console import Device, Formats, Output
-from crispdepth.depth import check_scale, parse_kind, read_depth
+from crispdepth.cli.batch import report, run_jobs
+from crispdepth.cli.console import Device, Formats, Output, Runtime
+from crispdepth.depth import Depth, check_scale, parse_kind, read_depth
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.jobs import Job, plan_pairs
 from crispdepth.io.naming import no_result
-from crispdepth.io.photo import read_photo
+from crispdepth.io.photo import Photo, read_photo
 
 
 def refine(
@@ -29,22 +29,29 @@ def refine(
     fill: Annotated[bool, typer.Option("--fill", help="Fill the holes too.")] = False,
     formats: Formats = None,
     device: Device = "auto",
+    runtime: Runtime = None,
 ) -> None:
     """Put the edges of existing depth on the photo's edges."""
     check_scale(scale)
     stated = None if kind is None else parse_kind(kind)
     jobs, sources = plan_pairs(image, depth, output, formats)
 
-    def work(job: Job) -> None:
+    def read(job: Job) -> tuple[Photo, Depth]:
         if job.photo not in sources:
             raise no_result(job.photo, depth)
         theirs = read_depth(sources[job.photo], stated, scale, missing)
         for name in job.outputs:
             FORMATS[name].check_kind(theirs.kind)
-        photo = read_photo(job.photo)
-        sharp = models.refine(photo, theirs, fill, device)
-        for name, path in job.outputs.items():
-            sharp.save(path, name, photo=photo)
+        return read_photo(job.photo), theirs
 
-    if run_jobs(jobs, work, "Refining", "sharpened", output):
+    def work(pairs: list[tuple[Photo, Depth]]) -> list[Depth]:
+        return [models.refine(*pair, fill, device, runtime) for pair in pairs]
+
+    def write(job: Job, pair: tuple[Photo, Depth], sharp: Depth) -> None:
+        for name, path in job.outputs.items():
+            sharp.save(path, name, photo=pair[0])
+
+    failed = run_jobs(jobs, read, work, write, "Refining")
+    report(jobs, failed, "sharpened", output)
+    if failed:
         raise typer.Exit(1)

@@ -16,7 +16,7 @@ from crispdepth.curation.edges import (
     slope,
 )
 from crispdepth.depth import Depth
-from crispdepth.nn.trunk import resize_photo, token_grid
+from crispdepth.nn.grid import resize_photo, token_grid
 from crispdepth.sharpedge.labels import level_map
 from crispdepth.snap.levels import without_holes
 

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from crispdepth.nn.grid import resize_photo
 from crispdepth.nn.layers import Head, Residual, conv, enlarge, resize_like
-from crispdepth.nn.trunk import normalise_photo, resize_photo
+from crispdepth.nn.trunk import normalise_photo
 
 SOURCES = ("hybrid", "learned", "sobel")
 ZOOM, STRIDE = 3, 16

@@ -13,7 +13,7 @@ from crispdepth.ecfnet.maps import normalised
 from crispdepth.ecfnet.pipeline import DETAIL, Predict, edge_passes
 from crispdepth.io.encodings import normalise
 from crispdepth.io.preview import colourise, display_range
-from crispdepth.nn.trunk import resize_photo
+from crispdepth.nn.grid import resize_photo
 
 RESOLUTIONS = (0.55, 0.75, 1.0, 1.2, DETAIL)
 """Multiples of the model's own, which about span the paper's ratio of 384 to 1024."""

@@ -26,9 +26,11 @@ class FromModel:
     device: str = "auto"
     kind: str | None = None
     refiner: str = "auto"
+    quality: str = "balanced"
+    runtime: str | None = None
 
     def predictor(self, pairs: Sequence[Pair]) -> Predictor:
-        model = load(self.name, self.device, self.kind)
+        model = load(self.name, self.device, self.kind, self.quality, self.runtime)
         return lambda pair, photo: model.predict(photo, pair.camera, self.refiner)
 
 

@@ -82,6 +82,15 @@ def read_photo(source: PhotoLike) -> Photo:
         return _decode(image, source)
 
 
+def photo_pixels(path: Path) -> int:
+    """From the header. Zero if it cannot be read."""
+    try:
+        with open_image(path) as image:
+            return image.width * image.height
+    except CrispdepthError:
+        return 0
+
+
 def read_mask(path: Path) -> np.ndarray:
     """An H×W float32 map from 0 to 1. A file that holds only 0 and 1 is read as binary."""
     with open_image(path) as image:

@@ -1,45 +1,87 @@
 """Predict with a SharpEdge model folder."""
 
 import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
-import cv2
 import numpy as np
-import torch
 
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth
 from crispdepth.models.base import Model
-from crispdepth.models.folder import read_model, read_trunk
-from crispdepth.nn.device import find_device
-from crispdepth.nn.trunk import token_grid
-from crispdepth.sharpedge.inference import full_size_depth
+from crispdepth.models.config import CONFIG_FILE, WEIGHTS_FILE, ModelConfig, read_model_config
+from crispdepth.models.stored import open_stored, shipped
+from crispdepth.nn.arrays import Run
+from crispdepth.nn.grid import CELL, PATCH, token_grid
+from crispdepth.nn.hub import find_trunk
+from crispdepth.runtime.target import Target
+from crispdepth.sharpedge.full_size import full_size_depth
+from crispdepth.sharpedge.inference import Seen, Viewer
+
+_FAST_TOKENS = 0.4
+
+
+class Effort(NamedTuple):
+    """What a quality stands for."""
+
+    tokens: int
+    mirror: bool
+    tiled: bool
+    climbs: bool
+
+    @classmethod
+    def of(cls, config: ModelConfig, quality: str) -> "Effort":
+        if quality == "fast":
+            return cls(round(config.tokens * _FAST_TOKENS), False, False, False)
+        return cls(config.tokens, config.mirror, quality == "best", config.design.step_stage)
 
 
 class SharpEdgeModel(Model):
     best_refiner = "none"
 
-    def __init__(self, folder: Path, device: str = "auto") -> None:
-        where = find_device(device)
-        self.config, network = read_model(folder)
-        self.kind, self.device = self.config.kind, device
-        self.network, self.trunk = (
-            network.to(where).eval(),
-            read_trunk(folder, self.config).to(where),
+    def __init__(self, folder: Path, target: Target, quality: str = "balanced") -> None:
+        self.config = config = read_model_config(folder)
+        self.kind, self.target, self.effort = config.kind, target, Effort.of(config, quality)
+        own = [folder / CONFIG_FILE, folder / WEIGHTS_FILE]
+        base = [] if config.swin else [find_trunk(config.trunk) / each.name for each in own]
+        trunk = base + own if config.tuned_blocks or config.swin else base
+        decode = open_stored(target, "decode", folder, own + base)
+        lay: Callable[[], Run] = cache(lambda: open_stored(target, "lay", folder, own))
+        self.viewer = Viewer(
+            open_stored(target, "encode", folder, trunk),
+            decode,
+            lambda *arrays: lay()(*arrays),
+            CELL if config.swin else PATCH,
         )
 
-    @torch.inference_mode()
-    def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
-        height, width = pixels.shape[:2]
-        grid = token_grid(height, width, max(4, round(self.config.tokens * self.resolution**2)))
-        tokens, summary = self.trunk.encode(pixels, grid)
-        second = None
-        if self.config.mirror:
-            second = self.network.layout(*self.trunk.encode(cv2.flip(pixels, 1), grid)).flip(3)
-        values, sky = full_size_depth(self.network, tokens, summary, pixels, second)
-        if self.config.zoom is not None:
-            camera = camera or Camera(
-                self.config.zoom * math.sqrt(height * width), source="assumed"
+    def look(self, photos: Sequence[np.ndarray]) -> list[Seen]:
+        tokens, mirror, tiled, _ = self.effort
+        tokens = max(4, round(tokens * self.resolution**2))
+        return [
+            seen
+            for grid, alike in groupby(
+                photos, lambda each: token_grid(len(each), len(each[0]), tokens)
             )
-            values *= camera.zoom(height, width) / self.config.zoom
+            for seen in self.viewer.look(list(alike), grid, mirror, tiled)
+        ]
+
+    def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
+        return self._predict_batch([pixels], [camera])[0]
+
+    def _predict_batch(
+        self, photos: Sequence[np.ndarray], cameras: Sequence[Camera | None]
+    ) -> list[Depth]:
+        return list(map(self._depth, self.look(photos), photos, cameras))
+
+    def _depth(self, seen: Seen, pixels: np.ndarray, camera: Camera | None) -> Depth:
+        def climb(*arrays: np.ndarray) -> Sequence[np.ndarray]:
+            return shipped(self.target, "outline")(*arrays)
+
+        values, sky = full_size_depth(seen, pixels, climb if self.effort.climbs else None)
+        if (zoom := self.config.zoom) is not None:
+            camera = camera or Camera(zoom * math.sqrt(values.size), source="assumed")
+            values *= camera.zoom(*values.shape) / zoom
         return Depth(values, self.kind, camera, sky)

@@ -1,45 +1,34 @@
 """A model folder: `config.json` and `model.safetensors`."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
-from crispdepth.depth import Kind, parse_kind
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io.atomic import atomic, write_text
-from crispdepth.models.config import CONFIG_FILE, FORMAT, WEIGHTS_FILE, damaged, read_config
-from crispdepth.nn.swin import Cells, SwinShape
+from crispdepth.models.config import (
+    CONFIG_FILE,
+    FORMAT,
+    WEIGHTS_FILE,
+    ModelConfig,
+    damaged,
+    read_model_config,
+)
+from crispdepth.nn.swin import Cells
 from crispdepth.nn.trunk import Trunk
-from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.network import SharpEdge
 
 _TUNED = "tuned."
+Network = TypeVar("Network", bound=nn.Module)
 
 
-@dataclass(frozen=True)
-class ModelConfig:
-    kind: Kind
-    trunk: str
-    trunk_width: int
-    tokens: int
-    """About how many tokens the trunk sees."""
-    zoom: float | None = None
-    """`Camera.zoom` of the lens that the network's metres hold for. None if it was not known."""
-    max_depth: float | None = None
-    mirror: bool = False
-    """Whether the layout is averaged with that of the mirrored photo."""
-    design: Design = field(default_factory=Design)
-    swin: SwinShape | None = None
-    """If each branch has its own Swin. `trunk` then only names what they started from."""
-    tuned_blocks: int = 0
-    """How many of the shared trunk's last blocks the folder holds."""
-
-    def build(self) -> SharpEdge:
-        return SharpEdge(self.swin or self.trunk_width, self.max_depth, self.design)
+def build_network(config: ModelConfig) -> SharpEdge:
+    return SharpEdge(config.swin or config.trunk_width, config.max_depth, config.design)
 
 
 def save_weights(module: nn.Module, folder: Path, blocks: nn.Module | None = None) -> None:
@@ -69,6 +58,11 @@ def load_weights(module: nn.Module, folder: Path, is_tuned: bool = False) -> Non
         ) from error
 
 
+def loaded(network: Network, folder: Path) -> Network:
+    load_weights(network, folder)
+    return network.eval()
+
+
 def write_folder(
     folder: Path, config: dict[str, object], network: nn.Module, blocks: nn.Module | None = None
 ) -> None:
@@ -88,17 +82,12 @@ def write_model(
 
 
 def read_model(folder: Path) -> tuple[ModelConfig, SharpEdge]:
-    fields = read_config(folder)
-    if "base" in fields:
-        raise CrispdepthError(f"{folder}: holds ECFNet's modules, not a SharpEdge model")
+    config = read_model_config(folder)
     try:
-        fields |= {"kind": parse_kind(fields["kind"]), "design": Design(**fields.get("design", {}))}
-        config = ModelConfig(**fields)
-        network = config.build()
+        network = build_network(config)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder) from error
-    load_weights(network, folder)
-    return config, network
+    return config, loaded(network, folder)
 
 
 def read_trunk(folder: Path, config: ModelConfig) -> Trunk | Cells:

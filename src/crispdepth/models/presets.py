@@ -11,6 +11,7 @@ from crispdepth.models.config import CONFIG_FILE, read_config
 WEIGHTS = Path(__file__).parent / "weights"
 PRESETS = ("general", "indoor")
 DEFAULT_MODEL = "general"
+QUALITIES = ("fast", "balanced", "best")
 Refiner = Literal["none", "snap"] | Path
 """A path is a folder of ECFNet's modules."""
 STAGES = (

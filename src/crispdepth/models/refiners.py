@@ -1,14 +1,12 @@
-"""Run the two refiners with their stored weights."""
+"""Run ECFNet with its stored weights."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
-from torch import nn
 
 from crispdepth.depth import Depth
 from crispdepth.ecfnet.edges import EdgeDetector, find_edges, working_photo
@@ -17,51 +15,25 @@ from crispdepth.ecfnet.pipeline import DETAIL, Modules, apply, edge_passes
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.encodings import normalise
 from crispdepth.io.preview import colourise, display_range
-from crispdepth.models.folder import load_weights
+from crispdepth.models.folder import loaded
 from crispdepth.models.presets import STAGES, WEIGHTS
 from crispdepth.nn.device import find_device
-from crispdepth.snap.inference import snap
 from crispdepth.snap.levels import without_holes
-from crispdepth.snap.network import Snap
-
-Network = TypeVar("Network", bound=nn.Module)
-
-
-def _loaded(network: Network, folder: Path, device: str) -> Network:
-    load_weights(network, folder)
-    return network.to(find_device(device)).eval()
-
-
-@cache
-def snap_network(device: str) -> Snap:
-    return _loaded(Snap(), WEIGHTS / "snap", device)
 
 
 @cache
 def edge_detector(device: str) -> EdgeDetector:
-    return _loaded(EdgeDetector(), WEIGHTS / "edges", device)
+    return loaded(EdgeDetector(), WEIGHTS / "edges").to(find_device(device))
 
 
 def ecfnet_modules(folder: Path, device: str) -> Modules:
-    return _loaded(Modules(), folder, device)
+    return loaded(Modules(), folder).to(find_device(device))
 
 
 def whole_inverse(depth: Depth) -> np.ndarray:
     if not depth.valid.any():
         raise CrispdepthError("the model gave no value at any pixel")
     return without_holes(depth.inverse)
-
-
-def with_snap(pixels: np.ndarray, depth: Depth, fill: bool, device: str) -> Depth:
-    plain = depth.resized(*pixels.shape[:2])
-    values = snap(snap_network(device), pixels, depth)
-    sharp = replace(plain, values=values if fill else np.where(plain.valid, values, np.nan))
-    if depth.sky is not None:
-        sky, land = (depth.inverse[each & depth.valid] for each in (depth.sky, ~depth.sky))
-        if sky.size and land.size and sky.max() < land.min():  # the mask follows the new outline
-            sharp.sky = sharp.inverse < (sky.max() + land.min()) / 2
-            sharp.values[sharp.sky] = np.median(depth.values[depth.sky & depth.valid])
-    return sharp
 
 
 def with_ecfnet(

@@ -1,14 +1,28 @@
 """Sharpen a depth map that is already there."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from crispdepth.depth import Depth, same_aspect
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
+from crispdepth.models.stored import shipped
+from crispdepth.runtime.target import Target, find_target
+from crispdepth.snap.inference import snap
 
 
-def refine(photo: PhotoLike, depth: Depth, fill: bool = False, device: str = "auto") -> Depth:
+def refine(
+    photo: PhotoLike,
+    depth: Depth,
+    fill: bool = False,
+    device: str = "auto",
+    runtime: str | None = None,
+) -> Depth:
     """Depth at the photo's size, with its steps on the photo's edges and its own kind and units.
 
-    The map may have any size, in the photo's aspect. Its holes stay unless `fill` is set.
+    The map may have any size, in the photo's aspect. Its holes stay unless `fill` is set. `device`
+    and `runtime` are those of `load`.
     """
     if not isinstance(depth, Depth):
         raise CrispdepthError(
@@ -25,6 +39,16 @@ def refine(photo: PhotoLike, depth: Depth, fill: bool = False, device: str = "au
         )
     if not depth.valid.any():
         raise CrispdepthError("the depth has no value at any pixel; check --missing")
-    from crispdepth.models.refiners import with_snap
+    return with_snap(pixels, depth, fill, find_target(device, runtime))
 
-    return with_snap(pixels, depth, fill, device)
+
+def with_snap(pixels: np.ndarray, depth: Depth, fill: bool, target: Target) -> Depth:
+    plain = depth.resized(*pixels.shape[:2])
+    values = snap(shipped(target, "snap"), pixels, depth)
+    sharp = replace(plain, values=values if fill else np.where(plain.valid, values, np.nan))
+    if depth.sky is not None:
+        sky, land = (depth.inverse[each & depth.valid] for each in (depth.sky, ~depth.sky))
+        if sky.size and land.size and sky.max() < land.min():  # the mask follows the new outline
+            sharp.sky = sharp.inverse < (sky.max() + land.min()) / 2
+            sharp.values[sharp.sky] = np.median(depth.values[depth.sky & depth.valid])
+    return sharp

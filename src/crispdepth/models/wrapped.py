@@ -11,6 +11,7 @@ from crispdepth.camera import Camera
 from crispdepth.depth import Depth, parse_kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.models.base import Model
+from crispdepth.runtime.target import find_target
 
 Function = Callable[[np.ndarray], ArrayLike]
 
@@ -18,6 +19,7 @@ Function = Callable[[np.ndarray], ArrayLike]
 class _Wrapped(Model):
     def __init__(self, function: Function, kind: str) -> None:
         self.function, self.kind = function, parse_kind(kind)
+        self.target = find_target()
 
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
         size = [max(1, round(side * self.resolution)) for side in pixels.shape[1::-1]]

@@ -2,9 +2,8 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from crispdepth.nn.layers import enlarge, join
+from crispdepth.nn.layers import box_means, enlarge_rows, from_rows, join
 
 
 @torch.no_grad()
@@ -14,12 +13,16 @@ def colour_vote(photo: Tensor, nearness: Tensor, stride: int, radius: int) -> Te
     `nearness` is from 0 to 1, at full size. The vote is −1 at the far colour and 1 at the near one,
     and fades to 0 where the two are alike.
     """
+    colours, nearness = photo.flatten(2), nearness.flatten(2)
     near, far = nearness**2, (1 - nearness) ** 2
-    sums = F.avg_pool2d(join(photo * near, photo * far, near, far), stride)
-    sums = F.avg_pool2d(sums, 2 * radius + 1, 1, radius)
+    sums = join(from_rows(torch.cat([colours * near, colours * far, near, far], 1), photo))
+    coarse = box_means(box_means(sums, 8, stride, stride), 8, 2 * radius + 1, 1)
+    sums = coarse.flatten(2)
     mean = (sums[:, :3] + sums[:, 3:6]) / (sums[:, 6:7] + sums[:, 7:])
     near = (sums[:, :3] + 0.003 * mean) / (sums[:, 6:7] + 0.003)
     far = (sums[:, 3:6] + 0.003 * mean) / (sums[:, 7:] + 0.003)
     slope = 2 * (near - far) / ((near - far).square().sum(1, keepdim=True) + 0.01)
-    plane = enlarge(join(slope, (slope * (near + far) / 2).sum(1, keepdim=True)), stride)
-    return ((plane[:, :3] * photo).sum(1, keepdim=True) - plane[:, 3:]).clamp(-1.5, 1.5)
+    plane = torch.cat([slope, (slope * (near + far) / 2).sum(1, keepdim=True)], 1)
+    plane = enlarge_rows(from_rows(plane, coarse), stride)
+    vote = (plane[:, :3] * colours).sum(1, keepdim=True) - plane[:, 3:]
+    return from_rows(vote.clamp(-1.5, 1.5), photo)

@@ -1,9 +1,15 @@
 """Files from the Hugging Face hub. The network is used only for what is not cached."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from crispdepth.errors import CrispdepthError
+
+DEFAULT_TRUNK = "facebook/dinov2-small"
+_TRUNK_FILES = ("config.json", "model.safetensors")
 
 
 def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
@@ -32,3 +38,34 @@ def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
         ) from error
     finally:
         logging.set_verbosity(verbosity)
+
+
+def find_trunk(name: str) -> Path:
+    if not Path(name).is_dir() and (cached := _cached_trunk(name)):
+        return cached
+    hint = f"with a network, fetch this trunk by: hf download {name} {' '.join(_TRUNK_FILES)}"
+    config, weights = (find_file(name, [file], hint) for file in _TRUNK_FILES)
+    if config is None or weights is None:
+        raise CrispdepthError(f"the trunk {name} lacks {' or '.join(_TRUNK_FILES)}")
+    return weights.parent
+
+
+def _cached_trunk(name: str) -> Path | None:
+    """The hub's own lookup imports its HTTP client, which takes a tenth of a whole prediction."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    model = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    with suppress(OSError, ValueError):
+        folder = model / "snapshots" / (model / "refs" / "main").read_text()
+        return folder if all((folder / each).is_file() for each in _TRUNK_FILES) else None
+    return None
+
+
+def trunk_config(name: str) -> dict[str, Any]:
+    try:
+        config = dict(json.loads((find_trunk(name) / _TRUNK_FILES[0]).read_bytes()))
+    except (json.JSONDecodeError, UnicodeError, TypeError) as error:
+        raise CrispdepthError(f"the trunk {name} has a damaged {_TRUNK_FILES[0]}") from error
+    if config.get("model_type") not in ("swin", "dinov2"):
+        raise CrispdepthError(f"the trunk {name} is neither a DINOv2 nor a Swin")
+    return config

@@ -1,5 +1,8 @@
 """Small layers over N×C×H×W maps."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -28,27 +31,88 @@ def enlarge(maps: Tensor, factor: int) -> Tensor:
     return F.interpolate(maps, scale_factor=factor, mode="bilinear")
 
 
+def enlarge_rows(maps: Tensor, factor: int) -> Tensor:
+    """`enlarge`, with each channel as one row: N×C×HW.
+
+    Arithmetic on a few channels is several times faster in this form, since a runtime then works
+    along the pixels and not along the channels.
+    """
+    if not torch.jit.is_tracing():
+        return enlarge(maps, factor).flatten(2)
+    places = (np.arange(factor) + 0.5) / factor + 0.5
+    taps = (1 - np.abs(places[:, None] - np.arange(3))).clip(0)
+    kernel = maps.new_tensor(np.einsum("ay,bx->abyx", taps, taps).reshape(-1, 1, 3, 3))
+    planes = F.pad(maps.reshape(-1, 1, *maps.shape[2:]), (1, 1, 1, 1), "replicate")
+    return shuffle(F.conv2d(planes, kernel), factor).reshape(*maps.shape[:2], -1)
+
+
+def box_means(maps: Tensor, channels: int, size: int, stride: int) -> Tensor:
+    """Centred, with zeros beyond the border. A runtime's convolution is faster than its pooling."""
+    padding = (size - stride) // 2
+    if not torch.jit.is_tracing():
+        return F.avg_pool2d(maps, size, stride, padding)
+    kernel = torch.full((channels, 1, size, size), 1 / size**2)
+    return F.conv2d(maps, kernel, None, stride, padding, groups=channels)
+
+
+def from_rows(rows: Tensor, like: Tensor) -> Tensor:
+    return rows.reshape(rows.shape[0], rows.shape[1], like.shape[2], like.shape[3])
+
+
 def resize_like(maps: Tensor, other: Tensor) -> Tensor:
     return F.interpolate(maps, other.shape[2:], mode="bilinear")
 
 
+class _OneOperator(torch.autograd.Function):
+    """Exports a shuffle as the ONNX operator of that name, which runtimes have a kernel for."""
+
+    @staticmethod
+    def forward(_: Any, maps: Tensor, factor: int, name: str) -> Tensor:
+        return (_shuffle if name == "DepthToSpace" else _unshuffle)(maps, factor)
+
+    @staticmethod
+    def symbolic(graph: Any, maps: Any, factor: int, name: str) -> Any:
+        return graph.op(name, maps, blocksize_i=factor)
+
+
 def shuffle(maps: Tensor, factor: int) -> Tensor:
     """A pixel shuffle in the channels-last layout, where convolutions are fastest on a CPU."""
+    if torch.jit.is_tracing():
+        return _OneOperator.apply(maps, factor, "DepthToSpace")
+    return _shuffle(maps, factor)
+
+
+def unshuffle(maps: Tensor, factor: int) -> Tensor:
+    """The inverse of `shuffle`."""
+    if torch.jit.is_tracing():
+        return _OneOperator.apply(maps, factor, "SpaceToDepth")
+    return _unshuffle(maps, factor)
+
+
+def _shuffle(maps: Tensor, factor: int) -> Tensor:
     count, _, rows, columns = maps.shape
     blocks = maps.permute(0, 2, 3, 1).reshape(count, rows, columns, factor, -1).transpose(2, 3)
     return blocks.reshape(count, rows * factor, columns * factor, -1).permute(0, 3, 1, 2)
 
 
-def unshuffle(maps: Tensor, factor: int) -> Tensor:
-    """The inverse of `shuffle`."""
+def _unshuffle(maps: Tensor, factor: int) -> Tensor:
     count, _, rows, columns = maps.shape
     rows, columns = rows // factor, columns // factor
     blocks = maps.permute(0, 2, 3, 1).reshape(count, rows, factor, columns, -1).transpose(2, 3)
     return blocks.reshape(count, rows, columns, -1).permute(0, 3, 1, 2)
 
 
+def asinh(values: Tensor) -> Tensor:
+    """Runtimes have no fast kernel for it."""
+    if torch.jit.is_tracing():
+        return values.sign() * (values.abs() + (values * values + 1).sqrt()).log()
+    return values.asinh()
+
+
 def join(*maps: Tensor) -> Tensor:
     """Concatenate channels, in the channels-last layout."""
+    if torch.jit.is_tracing():  # a runtime chooses its own layout
+        return torch.cat(maps, 1)
     return torch.cat([each.permute(0, 2, 3, 1) for each in maps], 3).permute(0, 3, 1, 2)
 
 

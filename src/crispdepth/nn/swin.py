@@ -2,13 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.nn.grid import CELL
+from crispdepth.nn.hub import find_trunk
 from crispdepth.nn.layers import unshuffle
-from crispdepth.nn.trunk import CELL, find_trunk, normalise_photo, resize_photo
+from crispdepth.nn.trunk import normalise_photo
 
 SwinShape = dict[str, Any]
 _SHAPE = ("embed_dim", "depths", "num_heads", "window_size")
@@ -51,17 +52,16 @@ class Swin(nn.Module):
 class Cells(nn.Module):
     """A token is its cell's pixels, so that tokens are cut and batched as a real trunk's are."""
 
-    width = 3 * CELL**2 // 4
+    patch, width = CELL, 3 * CELL**2 // 4
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("nothing", torch.zeros(1, 0), persistent=False)
 
-    def look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """As `Trunk.look`."""
-        tokens = unshuffle(normalise_photo(pixels), CELL).permute(0, 2, 3, 1)
-        return tokens, tokens.new_zeros(len(tokens), 0)
+    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
+        """As `Trunk`'s. Nothing reads the summary."""
+        tokens = unshuffle(photo, CELL).permute(0, 2, 3, 1)
+        return tokens, tokens[:, 0, 0]
 
-    def encode(self, pixels: np.ndarray, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:
-        resized = torch.from_numpy(resize_photo(pixels, grid[0] * CELL, grid[1] * CELL))
-        return self.look(resized[None].to(self.get_buffer("nothing").device))
+    def look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        return self(normalise_photo(pixels))

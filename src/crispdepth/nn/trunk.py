@@ -1,11 +1,5 @@
 """The DINOv2 encoder that the branches of a built-in model share. It is frozen unless tuned."""
 
-import json
-import math
-from pathlib import Path
-from typing import Any
-
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,63 +7,21 @@ from torch.nn import functional as F
 
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.nn.device import has_bfloat16
-from crispdepth.nn.hub import find_file
-
-DEFAULT_TRUNK = "facebook/dinov2-small"
-PATCH = 14
-CELL = 16
-"""Pixels of the working photo to a token, so that the heads can use strides of 2."""
-LEAST_SIDE = 20
-"""The fewest tokens along a side: training cuts squares of this size."""
-_FILES = ("config.json", "model.safetensors")
-_MAX_ASPECT = 8
-
-
-def token_grid(height: int, width: int, tokens: int, least: int = LEAST_SIDE) -> tuple[int, int]:
-    """Even rows and columns in the photo's aspect, about `tokens` in all; more if very wide.
-
-    >>> token_grid(480, 640, 768)
-    (24, 32)
-    """
-    aspect = min(max(height, width) / min(height, width), _MAX_ASPECT)
-    short = 2 * round(max(min(least, math.sqrt(tokens)), math.sqrt(tokens / aspect)) / 2)
-    long = 2 * round(short * aspect / 2)
-    return (short, long) if height <= width else (long, short)
-
-
-def resize_photo(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    shrinks = height * width < pixels.shape[0] * pixels.shape[1]
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
-    return cv2.resize(pixels, (width, height), interpolation=method)
+from crispdepth.nn.grid import CELL, PATCH, resize_photo
+from crispdepth.nn.hub import DEFAULT_TRUNK, find_trunk
 
 
 def normalise_photo(pixels: Tensor) -> Tensor:
     """N×H×W×3 uint8 to N×3×H×W with ImageNet's statistics."""
     mean = torch.tensor([123.675, 116.28, 103.53], device=pixels.device)
     deviation = torch.tensor([58.395, 57.12, 57.375], device=pixels.device)
-    return ((pixels - mean) / deviation).permute(0, 3, 1, 2)
-
-
-def find_trunk(name: str) -> Path:
-    hint = f"with a network, fetch this trunk by: hf download {name} {' '.join(_FILES)}"
-    config, weights = (find_file(name, [file], hint) for file in _FILES)
-    if config is None or weights is None:
-        raise CrispdepthError(f"the trunk {name} lacks {' or '.join(_FILES)}")
-    return weights.parent
-
-
-def trunk_config(name: str) -> dict[str, Any]:
-    try:
-        config = dict(json.loads((find_trunk(name) / _FILES[0]).read_bytes()))
-    except (json.JSONDecodeError, UnicodeError, TypeError) as error:
-        raise CrispdepthError(f"the trunk {name} has a damaged {_FILES[0]}") from error
-    if config.get("model_type") not in ("swin", "dinov2"):
-        raise CrispdepthError(f"the trunk {name} is neither a DINOv2 nor a Swin")
-    return config
+    return (pixels.permute(0, 3, 1, 2) - mean[:, None, None]) / deviation[:, None, None]
 
 
 class Trunk(nn.Module):
     """Four evenly spaced layers of DINOv2, for a grid of tokens."""
+
+    patch = PATCH
 
     def __init__(self, name: str = DEFAULT_TRUNK) -> None:
         super().__init__()
@@ -111,7 +63,7 @@ class Trunk(nn.Module):
         normed = [F.layer_norm(states[at].float(), (self.width,)) for at in self.layers]
         joined = torch.cat(normed, dim=2)
         grid = photo.shape[2] // PATCH, photo.shape[3] // PATCH
-        return joined[:, 1:].unflatten(1, grid), joined[:, 0]
+        return joined[:, 1:].reshape(-1, *grid, 4 * self.width), joined[:, 0]
 
     def look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Run on N×H×W×3 uint8 photos that have `CELL` pixels a token."""

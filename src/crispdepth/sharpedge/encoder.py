@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from crispdepth.nn.grid import CELL
 from crispdepth.nn.layers import conv, shuffle
 from crispdepth.nn.swin import Swin, SwinShape
-from crispdepth.nn.trunk import CELL
 from crispdepth.sharpedge.design import Widths
 
 

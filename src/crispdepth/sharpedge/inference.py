@@ -1,49 +1,117 @@
-"""From the trunk's tokens to depth at the photo's own size."""
+"""From photos to two surfaces and the boundary between them, at the working size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from crispdepth.nn.layers import enlarge
-from crispdepth.nn.trunk import CELL, normalise_photo, resize_photo
-from crispdepth.sharpedge.network import SharpEdge
-from crispdepth.sharpedge.sky import flatten_sky, settle_sky
+from crispdepth.nn.arrays import Run
+from crispdepth.nn.grid import CELL, resize_photo
 
-REACH = (0.0, 2.0, 3.0, 3.0)
-"""Training hedges against misplaced steps by making them too low. Prediction leans on the wider
-windows, which measures better on held-back scenes."""
+_OVERLAP = 4
+"""The tokens that neighbouring tiles share."""
+_LAYOUT_BLUR = 3
 
 
-def full_size_depth(
-    network: SharpEdge,
-    tokens: Tensor,
-    summary: Tensor,
-    pixels: np.ndarray,
-    second: Tensor | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Depth and the sky mask for one H×W×3 photo.
+class Seen(NamedTuple):
+    """Maps of one photo. The surfaces are log depth at stride 4; the others are logits."""
 
-    The two surfaces and the boundary between them are resized apart, and only then is one surface
-    chosen, so a step is one pixel wide at any size. A `second` layout is averaged in, as a smooth
-    change that leaves the steps where they are.
-    """
-    working = resize_photo(pixels, tokens.shape[1] * CELL, tokens.shape[2] * CELL)
-    photo = normalise_photo(torch.from_numpy(working)[None].to(tokens.device))
-    coarse = network(tokens, summary, photo)
-    if second is not None:
-        change = (second - coarse.layout).mean(1, keepdim=True) / 2
-        change = F.avg_pool2d(change, 3, 1, 1, count_include_pad=False)
-        coarse = coarse._replace(depth=coarse.depth + enlarge(change, 4))
-    found = network.surfaces(photo, coarse, REACH)
-    near, far, side, sky = (
-        each[0, 0].cpu().numpy()
-        for each in (enlarge(found.near, 4), enlarge(found.far, 4), found.side, found.sky)
+    layout: np.ndarray
+    near: np.ndarray
+    far: np.ndarray
+    side: np.ndarray
+    sky: np.ndarray
+
+    def shifted(self, change: np.ndarray) -> "Seen":
+        """With a smooth change of the layout, which leaves the steps where they are."""
+        fine = cv2.resize(change, self.near.shape[::-1])
+        return self._replace(
+            layout=self.layout + change, near=self.near + fine, far=self.far + fine
+        )
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """The graphs of one model; see `graphs.py`."""
+
+    encode: Run
+    decode: Run
+    lay: Run
+    patch: int
+
+    def look(
+        self, photos: Sequence[np.ndarray], grid: tuple[int, int], mirror: bool, tiled: bool
+    ) -> list[Seen]:
+        """`mirror` averages the layout with that of the mirrored photo. `tiled` takes the detail
+        from a grid of nearly twice the size, and only the layout from the whole photo."""
+        whole = _stacked(photos, grid, self.patch)
+        tokens, summary = self.encode(whole)
+        if tiled:
+            layouts, fine = self.lay(tokens, summary)[0], fine_grid(grid)
+            found = []
+            for at, photo in enumerate(photos):
+                detail = self._in_tiles(photo, tokens[at])[None]
+                (seen,) = self._decoded(detail, summary[at, None], [photo])
+                change = cv2.resize(layouts[at], fine[::-1]) - seen.layout
+                found.append(seen.shifted(cv2.GaussianBlur(change, (0, 0), _LAYOUT_BLUR)))
+        else:
+            found = self._decoded(tokens, summary, photos)
+            layouts = np.stack([each.layout for each in found])
+        if not mirror:
+            return found
+        changes = (self.lay(*self.encode(whole[:, :, ::-1]))[0][..., ::-1] - layouts) / 2
+        return [
+            seen.shifted(cv2.resize(_box_mean(change), seen.layout.shape[::-1]))
+            for seen, change in zip(found, changes, strict=True)
+        ]
+
+    def _decoded(
+        self, tokens: np.ndarray, summary: np.ndarray, photos: Sequence[np.ndarray]
+    ) -> list[Seen]:
+        maps = self.decode(tokens, summary, _stacked(photos, tokens.shape[1:3], CELL))
+        return list(map(Seen._make, zip(*maps, strict=True)))
+
+    def _in_tiles(self, photo: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        """The tokens of four tiles, blended. A tile lacks its context, so the slow part of each
+        channel comes from the tokens of the `whole` photo."""
+        rows, columns = grid = whole.shape[:2]
+        fine, patch = fine_grid(grid), self.patch
+        large = resize_photo(photo, fine[0] * patch, fine[1] * patch)
+        ramps = [np.minimum(np.arange(side, 0, -1), np.arange(side) + 1) for side in grid]
+        share = np.outer(*(each.clip(max=_OVERLAP + 1) ** 2 for each in ramps))[..., None]
+        tokens = np.zeros((*fine, whole.shape[2]), np.float32)
+        total = np.zeros((*fine, 1), np.float32)
+        for top, left in product((0, fine[0] - rows), (0, fine[1] - columns)):
+            tile = large[top * patch :, left * patch :][: rows * patch, : columns * patch]
+            part = np.s_[top : top + rows, left : left + columns]
+            tokens[part] += self.encode(tile[None])[0][0] * np.float32(share)
+            total[part] += share
+        tokens /= total
+        lost = _resized(whole, fine) - tokens
+        return tokens + _resized(_resized(lost, (rows // 2, columns // 2)), fine)
+
+
+def _resized(tokens: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
+    """OpenCV limits the channels, so it only makes the matrices."""
+    method = cv2.INTER_AREA if grid[0] < len(tokens) else cv2.INTER_LINEAR
+    down, across = (
+        cv2.resize(np.eye(old, dtype=np.float32), (old, new), interpolation=method)
+        for old, new in zip(tokens.shape, grid, strict=False)
     )
+    return across @ np.tensordot(down, tokens, 1)
 
-    size = pixels.shape[1], pixels.shape[0]
-    is_sky = cv2.resize(settle_sky(sky, side, near, far), size) > 0
-    depth = cv2.resize(np.exp(far), size)
-    np.copyto(depth, cv2.resize(np.exp(near), size), where=cv2.resize(side, size) > 0)
-    return flatten_sky(depth, is_sky), is_sky
+
+def fine_grid(grid: tuple[int, ...]) -> tuple[int, int]:
+    rows, columns = (2 * side - min(_OVERLAP, side) for side in grid)
+    return rows, columns
+
+
+def _stacked(photos: Sequence[np.ndarray], grid: tuple[int, ...], pixels: int) -> np.ndarray:
+    return np.stack([resize_photo(each, grid[0] * pixels, grid[1] * pixels) for each in photos])
+
+
+def _box_mean(values: np.ndarray) -> np.ndarray:
+    return cv2.blur(values, (3, 3), borderType=cv2.BORDER_REPLICATE)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from crispdepth.nn.grid import CELL
 from crispdepth.nn.layers import Standardise, enlarge, join
 from crispdepth.nn.swin import SwinShape
-from crispdepth.nn.trunk import CELL
 from crispdepth.sharpedge.decoders import DECODERS
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.encoder import Adapter, Stem, SwinEncoder

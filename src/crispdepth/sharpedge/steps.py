@@ -12,7 +12,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crispdepth.nn.colour import colour_vote
-from crispdepth.nn.layers import Head, Residual, conv, enlarge, join, shuffle, unshuffle
+from crispdepth.nn.layers import (
+    Head,
+    Residual,
+    asinh,
+    box_means,
+    conv,
+    enlarge,
+    enlarge_rows,
+    from_rows,
+    join,
+    shuffle,
+    unshuffle,
+)
 
 _GROWTH = (1, 1, 2)  # windows of radius 1, 2 and 4 coarse cells
 
@@ -79,14 +91,16 @@ class StepStage(nn.Module):
             nearness = (higher + 0.003) / (higher - lower + 0.006)
             bend = F.avg_pool2d(F.pad(depth, (1, 1, 1, 1), "replicate"), 3, 1) - depth
             shape = join(
-                *(torch.asinh(20 * each) for each in (lower, higher, 4 * bend)), 4 * nearness - 2
+                *(asinh(20 * each) for each in (lower, higher, 4 * bend)), 4 * nearness - 2
             )
-            vote = colour_vote(photo, enlarge(nearness[:, 1:2], 4), 4, 2)
-            mean = enlarge(F.avg_pool2d(photo, 4), 4)
-            detail = torch.asinh(8 * (photo - mean))
-            pixels = unshuffle(
-                join(detail, vote, photo.mean(1, keepdim=True), photo[:, :1] - photo[:, 2:]), 2
-            )
+            colours = photo.flatten(2)
+            cues = [
+                asinh(8 * (colours - enlarge_rows(box_means(photo, 3, 4, 4), 4))),
+                colour_vote(photo, enlarge_rows(nearness[:, 1:2], 4), 4, 2).flatten(2),
+                colours.mean(1, keepdim=True),
+                colours[:, :1] - colours[:, 2:],
+            ]
+            pixels = unshuffle(from_rows(torch.cat(cues, 1), photo), 2)
 
         half = self.photo(pixels)
         quarter = self.quarter(self.down(half.relu()) + self.features(features) + self.shape(shape))
@@ -98,8 +112,10 @@ class StepStage(nn.Module):
         far = depth + (to_far * higher).sum(1, keepdim=True)
 
         half = self.half_size(half + shuffle(self.up(quarter), 2))
-        first = shuffle(self.first_head(half), 2)
+        first = shuffle(self.first_head(half), 2).flatten(2)
         belief = first.detach().sigmoid()
-        votes = unshuffle(join(colour_vote(photo, belief, 2, 2), 2 * belief - 1), 2)
-        change = 2 * shuffle(self.head(self.second(half + self.votes(votes))), 2)
-        return Surfaces(near, far, first + change[:, :1], first, enlarge(sky, 4) + change[:, 1:])
+        cues = [colour_vote(photo, belief, 2, 2).flatten(2), 2 * belief - 1]
+        votes = unshuffle(from_rows(torch.cat(cues, 1), photo), 2)
+        change = shuffle(2 * self.head(self.second(half + self.votes(votes))), 2).flatten(2)
+        logits = first + change[:, :1], first, enlarge_rows(sky, 4) + change[:, 1:]
+        return Surfaces(near, far, *(from_rows(each, photo) for each in logits))

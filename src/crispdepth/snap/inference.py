@@ -5,24 +5,22 @@ from itertools import product
 
 import cv2
 import numpy as np
-import torch
-from torch.nn import functional as F
 
 from crispdepth.depth import Depth
 from crispdepth.io.encodings import value_range
-from crispdepth.nn.trunk import normalise_photo, resize_photo
-from crispdepth.snap.levels import enlarged, to_levels, without_holes
-from crispdepth.snap.network import STRIDE, Choice, Given, Snap
+from crispdepth.nn.arrays import Run
+from crispdepth.nn.grid import resize_photo
+from crispdepth.snap.levels import STRIDE, enlarged, to_levels, without_holes
 
 _TILE, _MARGIN, _PROBE = 768, 64, 320
-_SOFTEST, _LEAST_PIXELS, _CLIMB = 12, 350_000, 4
+SOFTEST, LEAST_PIXELS, CLIMB = 12, 350_000, 4
 """A large photo is first refined at a size where the map's steps are this many pixels wide, but no
 smaller than so many pixels, and then at sizes that grow by at most this factor."""
-_WORTH_A_PASS = 1.4
-_PLANE_RADIUS, _LEEWAY = 15, 8
+WORTH_A_PASS = 1.4
+PLANE_RADIUS, LEEWAY = 15, 8
 
 
-def snap(network: Snap, pixels: np.ndarray, depth: Depth) -> np.ndarray:
+def snap(network: Run, pixels: np.ndarray, depth: Depth) -> np.ndarray:
     """The depth's values at the photo's size, with its holes filled."""
     low, high = value_range(depth.values)
     if low == high:
@@ -56,16 +54,16 @@ def _step_width(level: np.ndarray) -> float:
 
 
 def _sizes(level: np.ndarray, shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    shrink = min(math.sqrt(shape[0] * shape[1] / _LEAST_PIXELS), min(shape))
-    if shrink > _WORTH_A_PASS:
+    shrink = min(math.sqrt(shape[0] * shape[1] / LEAST_PIXELS), min(shape))
+    if shrink > WORTH_A_PASS:
         softness = _step_width(level) * math.sqrt(shape[0] * shape[1] / level.size)
-        shrink = min(shrink, softness / _SOFTEST)
-    climbs = math.ceil(math.log(shrink, _CLIMB)) if shrink > _WORTH_A_PASS else 0
+        shrink = min(shrink, softness / SOFTEST)
+    climbs = math.ceil(math.log(shrink, CLIMB)) if shrink > WORTH_A_PASS else 0
     factors = np.geomspace(1, max(shrink, 1), climbs + 1)[::-1]
     return [(round(shape[0] / each), round(shape[1] / each)) for each in factors]
 
 
-def _is_averaged(network: Snap, photo: np.ndarray, maps: list[np.ndarray]) -> bool:
+def _is_averaged(network: Run, photo: np.ndarray, maps: list[np.ndarray]) -> bool:
     """Whether the map's values are true means over their cells, judged where it has most steps.
 
     Such a value tells how much of its cell is near, which the network may then rely on.
@@ -75,13 +73,11 @@ def _is_averaged(network: Snap, photo: np.ndarray, maps: list[np.ndarray]) -> bo
     density = cv2.blur(steps, (_PROBE // 4,) * 2, borderType=cv2.BORDER_CONSTANT)
     centre = 4 * np.array(np.unravel_index(density.argmax(), density.shape))
     part = tuple(slice(at, at + _PROBE) for at in (centre - _PROBE // 2).clip(0))
-    return bool(
-        _run(network, photo[part], [each[:, *part] for each in planes], about, False).averaged > 0
-    )
+    return _run(network, photo[part], [each[:, *part] for each in planes], about, False)[1]
 
 
 def _in_tiles(
-    network: Snap, photo: np.ndarray, maps: list[np.ndarray], averaged: bool
+    network: Run, photo: np.ndarray, maps: list[np.ndarray], averaged: bool
 ) -> np.ndarray:
     *planes, about = maps
     rows, columns = photo.shape[:2]
@@ -90,34 +86,34 @@ def _in_tiles(
         outer = tuple(slice(max(at - _MARGIN, 0), at + _TILE + _MARGIN) for at in corner)
         inner = tuple(slice(min(at, _MARGIN), min(at, _MARGIN) + _TILE) for at in corner)
         level = planes[0][0][outer]
-        choice = _run(network, photo[outer], [each[:, *outer] for each in planes], about, averaged)
-        chosen = torch.where(choice.side > 0, choice.near, choice.far)
-        found = chosen[0, 0, : level.shape[0], : level.shape[1]].cpu().numpy()
-        limit = _LEEWAY * _departure_from_plane(level)
+        maps = [each[:, *outer] for each in planes]
+        found, _ = _run(network, photo[outer], maps, about, averaged)
+        limit = LEEWAY * _departure_from_plane(level)
         result[outer][inner] = found.clip(level - limit, level + limit)[inner]
     return result
 
 
-@torch.inference_mode()
 def _run(
-    network: Snap, photo: np.ndarray, planes: list[np.ndarray], about: np.ndarray, averaged: bool
-) -> Choice:
+    network: Run, photo: np.ndarray, planes: list[np.ndarray], about: np.ndarray, averaged: bool
+) -> tuple[np.ndarray, bool]:
+    """The chosen level, and whether the input seems averaged."""
     rows, columns = photo.shape[:2]
-    pixels, *maps, facts = (
-        torch.from_numpy(each)[None].to(network.head.weight.device)
-        for each in (photo, *planes, about)
+    padding = [(0, -side % STRIDE) for side in (rows, columns)]
+    maps = [np.pad(each, [(0, 0), *padding], "edge") for each in planes]
+    given = (
+        np.pad(photo, [*padding, (0, 0)], "edge"),
+        *maps,
+        about,
+        np.full((1, 1, 1), averaged, np.float32),
     )
-    padded = [
-        F.pad(each, (0, -columns % STRIDE, 0, -rows % STRIDE), "replicate")
-        for each in (normalise_photo(pixels).contiguous(), *maps)
-    ]
-    return network(Given._make([*padded, facts, facts.new_full((1, 1, 1, 1), averaged)]))
+    level, logit = network(*(each[None] for each in given))
+    return level[0, 0, :rows, :columns], bool(logit.item() > 0)
 
 
 def _departure_from_plane(level: np.ndarray) -> np.ndarray:
     """How far the map strays, near each pixel, from a ramp in depth or in its inverse. A pixel may
     move only in proportion, so no texture can enter a plane."""
-    radius, side = _PLANE_RADIUS, 2 * _PLANE_RADIUS + 1
+    radius, side = PLANE_RADIUS, 2 * PLANE_RADIUS + 1
     departures = []
     for values in (np.exp(level), np.exp(-level)):
         mean = cv2.blur(np.pad(values, radius, "reflect", reflect_type="odd"), (side, side))

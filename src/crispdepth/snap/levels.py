@@ -8,9 +8,11 @@ import numpy as np
 
 from crispdepth.depth import Depth
 
-_FAR = 0.25
+STRIDE = 8
+"""The network takes sides that this divides."""
+FAR = 0.25
 """Disparity has no true ratios. It is read as if its farthest point were five times its nearest."""
-_PLAIN = 3
+PLAIN = 3
 """Log depth farther than this from the median is compressed: renderers put their sky at 1e10."""
 
 
@@ -22,12 +24,12 @@ def to_levels(depth: Depth) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarr
         return _beyond(level, np.log1p), lambda level: np.exp(_beyond(level, np.expm1)) * middle
     low = np.nanmin(depth.values)
     span = np.nanmax(depth.values) - low
-    level = -np.log((depth.values - low) / span + _FAR)
-    return level, lambda level: (np.exp(-level) - _FAR) * span + low
+    level = -np.log((depth.values - low) / span + FAR)
+    return level, lambda level: (np.exp(-level) - FAR) * span + low
 
 
 def _beyond(level: np.ndarray, curve: np.ufunc) -> np.ndarray:
-    inner = level.clip(-_PLAIN, _PLAIN)
+    inner = level.clip(-PLAIN, PLAIN)
     return inner + np.copysign(curve(np.abs(level - inner)), level)
 
 

@@ -16,11 +16,10 @@ from crispdepth.nn.losses import weighted_mean
 
 _GROWTH = (1, 2, 4, 8, 8)  # windows of radius 1, 3, 7, 15 and 23
 _CHOICES = 2 + len(_GROWTH)
-STRIDE = 8
 
 
 class Given(NamedTuple):
-    """N×C×H×W, with sides that `STRIDE` divides."""
+    """N×C×H×W, with sides that eight divides."""
 
     photo: Tensor
     """Normalised."""
@@ -150,7 +149,7 @@ def _pixel_features(
 def _cell_means(places: Tensor, factor: Tensor) -> Tensor:
     """From N×1×1×L places along an axis, the N×1×L×L matrix that gives each pixel the mean over its
     cell. A pixel on a cell's border counts in part."""
-    inside = 0.5 - (places - places.floor().mT - 0.5).abs()
+    inside = 0.5 - (places - places.floor().transpose(2, 3) - 0.5).abs()
     return F.normalize((inside * factor + 0.5).clamp(0, 1), 1, 3)
 
 
@@ -160,10 +159,10 @@ def _checks(given: Given, near: Tensor, far: Tensor, belief: Tensor) -> Tensor:
     near, far = ((given.about[:, 1:] * (each - given.blocks)).expm1() for each in (near, far))
     surplus = torch.lerp(far, near, belief)
     down, across = (
-        _cell_means(each, given.about[:, :1].exp2())
-        for each in (given.cells[:, :1, :, :1].mT, given.cells[:, 1:, :1])
+        _cell_means(each, 2 ** given.about[:, :1])
+        for each in (given.cells[:, :1, :, :1].transpose(2, 3), given.cells[:, 1:, :1])
     )
-    surplus = (down @ surplus @ across.mT).float() * given.about[:, 1:]
+    surplus = (down @ surplus @ across.transpose(2, 3)).float() * given.about[:, 1:]
     gap = (far - near).abs()
     checks = [
         colour_vote(given.photo, belief, 2, 2),

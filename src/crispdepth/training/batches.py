@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import default_collate
 
-from crispdepth.nn.trunk import CELL
+from crispdepth.nn.grid import CELL
 from crispdepth.sharpedge.labels import (
     away_from_edges,
     gradient_label,

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.models.folder import ModelConfig, read_model, read_trunk
+from crispdepth.models.config import ModelConfig
+from crispdepth.models.folder import build_network, read_model, read_trunk
 from crispdepth.models.presets import find_model
+from crispdepth.nn.hub import trunk_config
 from crispdepth.nn.swin import Cells, Swin, swin_shape
-from crispdepth.nn.trunk import Trunk, normalise_photo, trunk_config
+from crispdepth.nn.trunk import Trunk, normalise_photo
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.loss import WEIGHTS, depth_terms, gradient_terms, saliency_terms
 from crispdepth.sharpedge.masking import Rebuilder, rebuilding_loss
@@ -57,7 +59,7 @@ class Learner(nn.Module):
         width = Cells.width if swin else found["hidden_size"]
         self.config = ModelConfig("relative", recipe.trunk, width, 0, design=design, swin=swin)
         torch.manual_seed(recipe.seed)
-        self.network = self.config.build()
+        self.network = build_network(self.config)
         for each in self._swins():
             each.load_pretrained(recipe.trunk)
 

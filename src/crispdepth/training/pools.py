@@ -16,7 +16,7 @@ from crispdepth.data.scenes.render import Frame, render_scene
 from crispdepth.depth import Depth
 from crispdepth.errors import Report
 from crispdepth.io.photo import Photo
-from crispdepth.nn.trunk import CELL, token_grid
+from crispdepth.nn.grid import CELL, token_grid
 from crispdepth.training.recipe import Recipe, Source
 from crispdepth.training.store import Store, digest
 

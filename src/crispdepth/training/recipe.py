@@ -9,7 +9,8 @@ from typing import Any, get_type_hints
 
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.models.presets import DEFAULT_MODEL, PRESETS
-from crispdepth.nn.trunk import DEFAULT_TRUNK, LEAST_SIDE
+from crispdepth.nn.grid import LEAST_SIDE
+from crispdepth.nn.hub import DEFAULT_TRUNK
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.loss import WEIGHTS
 from crispdepth.sharpedge.masking import MASKINGS

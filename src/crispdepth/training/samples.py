@@ -10,7 +10,8 @@ import torch
 from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth
 from crispdepth.models.saliency import saliency_predictor
-from crispdepth.nn.trunk import CELL, DEFAULT_TRUNK, resize_photo
+from crispdepth.nn.grid import CELL, resize_photo
+from crispdepth.nn.hub import DEFAULT_TRUNK
 from crispdepth.sharpedge.labels import level_map, side_label, sky_label
 from crispdepth.sharpedge.saliency import SaliencyPredictor
 from crispdepth.training.features import FeatureCache, unpack

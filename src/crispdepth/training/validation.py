@@ -9,7 +9,9 @@ from crispdepth.io.encodings import normalise
 from crispdepth.io.preview import colourise, display_range
 from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1
-from crispdepth.sharpedge.inference import full_size_depth
+from crispdepth.sharpedge.full_size import full_size_depth
+from crispdepth.sharpedge.graphs import Decode
+from crispdepth.sharpedge.inference import Seen
 from crispdepth.training.batches import Batches
 from crispdepth.training.features import unpack
 from crispdepth.training.learner import Learner
@@ -57,7 +59,10 @@ def _compare(learner: Learner, batches: Batches, entry: Entry) -> tuple[np.ndarr
     )
     seen = unpack(sample.features) if sample.features else (torch.from_numpy(photo),)
     tokens = learner.tokens(tuple(each[None].to(device) for each in seen))
-    depth, known = full_size_depth(learner.network, *tokens, photo)[0], ~np.isnan(level)
+    pixels = torch.from_numpy(photo)[None].to(device)
+    maps = Decode(learner.network, learner.config.trunk_width)(*tokens, pixels)
+    depth, _ = full_size_depth(Seen._make(each[0].float().cpu().numpy() for each in maps), photo)
+    known = ~np.isnan(level)
     if not known.any():
         return photo, depth, level
     if entry.pair.kind == "disparity":

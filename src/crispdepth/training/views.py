@@ -6,13 +6,25 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crispdepth.nn.trunk import token_grid
+from crispdepth.nn.grid import token_grid
 
 
 def retone(pixels: np.ndarray, gamma: float, gain: tuple[float, ...] | np.ndarray) -> np.ndarray:
     """Apply a gamma, then a gain for each channel."""
     levels = (np.arange(256)[:, None] / 255) ** gamma * gain
     return cv2.LUT(pixels, np.rint(levels.clip(0, 1) * 255).astype(np.uint8)[None])
+
+
+def other_camera(photo: np.ndarray, rng: np.random.Generator, soft: float) -> np.ndarray:
+    """Other colours, and for a `soft` share of photos blur and grain too."""
+    photo = np.ascontiguousarray(photo[..., rng.permutation(3)]) if rng.random() < 0.5 else photo
+    photo = retone(photo, rng.uniform(0.7, 1.4), rng.uniform(0.6, 1.15) * rng.uniform(0.9, 1.1, 3))
+    if rng.random() < soft:  # large photos are soft and grainy up close
+        grain = rng.standard_normal(photo.shape, np.float32) * (6 * rng.random() ** 2)
+        photo = cv2.GaussianBlur(photo, (0, 0), rng.uniform(0.5, 1.8)) + grain
+    if rng.random() < 0.04:
+        photo = photo.mean(2, keepdims=True).repeat(3, 2)
+    return photo.astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from crispdepth.depth import Depth, Kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.models.base import Model
 from crispdepth.models.foreign.checkpoint import Checkpoint
-from crispdepth.nn.device import find_device
-from crispdepth.nn.trunk import resize_photo
+from crispdepth.nn.grid import resize_photo
+from crispdepth.runtime.target import Target
 
 _LEAST_SIDE, _MAX_ASPECT, _NEAREST = 64, 8, 1e-3
 _MOST_PIXELS, _MOST_UNRESIZED = 3_000_000, 500_000
@@ -31,9 +31,9 @@ class Family(Model):
     resizes = True
     """Whether the family's own processor brings every photo to one size."""
 
-    def __init__(self, checkpoint: Checkpoint, device: str, kind: Kind | None) -> None:
-        self.name, self.device, where = checkpoint.name, device, find_device(device)
-        self.network = checkpoint.network(self.NETWORK).to(where)
+    def __init__(self, checkpoint: Checkpoint, target: Target, kind: Kind | None) -> None:
+        self.name, self.target = checkpoint.name, target
+        self.network = checkpoint.network(self.NETWORK).to(target.device)
         self.config = self.network.config
         self.kind = kind or self._kind()
         self.settings = {**self._defaults(), **checkpoint.settings("preprocessor_config.json")}
@@ -104,8 +104,8 @@ class DepthAnything(Family):
 class Dpt(Family):
     NETWORK = "DPTForDepthEstimation"
 
-    def __init__(self, checkpoint: Checkpoint, device: str, kind: Kind | None) -> None:
-        super().__init__(checkpoint, device, kind)
+    def __init__(self, checkpoint: Checkpoint, target: Target, kind: Kind | None) -> None:
+        super().__init__(checkpoint, target, kind)
         if self.config.backbone_config is None or self.config.is_hybrid:
             self.settings["keep_aspect_ratio"] = False  # these read their tokens as a square
         backbone = getattr(self.config.backbone_config, "model_type", "")
@@ -197,11 +197,11 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def load_foreign(name: str, device: str, kind: Kind | None) -> Model:
+def load_foreign(name: str, target: Target, kind: Kind | None) -> Model:
     checkpoint = Checkpoint(name)
     if checkpoint.model_type not in FAMILIES:
         raise CrispdepthError(
             f"{name}: has model type {checkpoint.model_type}; "
             f"the known ones are {', '.join(FAMILIES)}"
         )
-    return FAMILIES[checkpoint.model_type](checkpoint, device, kind)
+    return FAMILIES[checkpoint.model_type](checkpoint, target, kind)

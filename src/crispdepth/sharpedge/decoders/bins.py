@@ -6,6 +6,7 @@ again. A pixel's depth is the mean of the bins' centres, weighted by its likenes
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from crispdepth.nn.layers import ChannelNorm, Head, Residual, conv, enlarge
 from crispdepth.sharpedge.decoders.base import Decoder, Layout
@@ -30,13 +31,36 @@ class BinHead(nn.Module):
         """Likeness falls away from the `prior` logit, which the coarser scale gave."""
         with torch.autocast(features.device.type, enabled=False):
             queries, features = queries.float(), features.float()
-            widths = _SPAN * self.width(queries).softmax(1)
+            widths = _SPAN * self.width(queries).float().softmax(1)
             centres = (widths.cumsum(1) - (widths + _SPAN) / 2)[..., None]
             likeness = torch.einsum("nbc,nchw->nbhw", self.embedding(queries), features)
             likeness = (
-                likeness / features.shape[1] ** 0.5 - (centres - prior) ** 2 * len(widths[0]) / 8
+                likeness / features.shape[1] ** 0.5 - (centres - prior) ** 2 * widths.shape[1] / 8
             )
             return (likeness.softmax(1) * centres).sum(1, keepdim=True)
+
+
+def _attend(layer: nn.MultiheadAttention, queries: Tensor, memory: Tensor) -> Tensor:
+    projections = layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3)
+    query, key, value = [
+        F.linear(each, weight, bias).reshape(each.shape[0], -1, 2, _WIDTH // 2).transpose(1, 2)
+        for each, weight, bias in zip((queries, memory, memory), *projections, strict=True)
+    ]
+    return layer.out_proj(
+        F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    )
+
+
+class Refinement(nn.TransformerDecoderLayer):
+    """torch's layer, in a form that exports for any size."""
+
+    def __init__(self) -> None:
+        super().__init__(_WIDTH, 2, 2 * _WIDTH, 0)
+
+    def forward(self, queries: Tensor, memory: Tensor) -> Tensor:  # type: ignore[override]
+        queries = self.norm1(queries + _attend(self.self_attn, queries, queries))
+        queries = self.norm2(queries + _attend(self.multihead_attn, queries, memory))
+        return self.norm3(queries + self.linear2(self.linear1(queries).relu()))
 
 
 class BinsDecoder(Decoder):
@@ -54,9 +78,7 @@ class BinsDecoder(Decoder):
         self.queries = nn.Parameter(torch.randn(_FIRST, _WIDTH))
         self.splits = nn.ModuleList(nn.Linear(_WIDTH, _SPLIT * _WIDTH) for _ in range(2))
         self.memories = nn.ModuleList(conv(widths[at], _WIDTH, 1) for at in (0, 1, 1))
-        self.refine = nn.ModuleList(
-            nn.TransformerDecoderLayer(_WIDTH, 2, 2 * _WIDTH, 0, batch_first=True) for _ in range(3)
-        )
+        self.refine = nn.ModuleList(Refinement() for _ in range(3))
         self.heads = nn.ModuleList(BinHead(widths[at]) for at in (0, 1, 3))
 
     @property
@@ -66,11 +88,12 @@ class BinsDecoder(Decoder):
     def layout(self, levels: list[Tensor]) -> Layout:
         deep = self.smooth[0](levels[0])
         features = self._merge(1, deep, levels[1])
-        queries = [self.queries.expand(len(deep), -1, -1)]
+        queries = [self.queries.expand(deep.shape[0], -1, -1)]
         for at, maps in enumerate((deep, features, features)):
             parents = queries[-1]
-            seeds = self.splits[at - 1](parents).view(len(deep), -1, _WIDTH) if at else parents
-            queries.append(self.refine[at](seeds, self.memories[at](maps).flatten(2).mT))
+            seeds = self.splits[at - 1](parents).view(deep.shape[0], -1, _WIDTH) if at else parents
+            memory = self.memories[at](maps).flatten(2).transpose(1, 2)
+            queries.append(self.refine[at](seeds, memory))
         first = self.heads[0](queries[1], deep, torch.zeros_like(self.middle))
         depth = self.heads[1](queries[2], features, enlarge(first, 2))
         return Layout(features, depth + self.middle, self.layout_head(features), queries[3])

@@ -12,6 +12,17 @@ from crispdepth.sharpedge.design import Widths
 _HEAD = 32
 
 
+def _pooled(maps: Tensor, cells: int) -> Tensor:
+    """Adaptive average pooling, in a form that exports for any size."""
+    parts = torch.arange(cells, device=maps.device)[:, None]
+    shares = []
+    for length in maps.shape[2:]:
+        at = torch.arange(length, device=maps.device)
+        inside = ((at + 1) * cells > parts * length) & (at * cells < (parts + 1) * length)
+        shares.append((inside / inside.sum(1, keepdim=True)).to(maps.dtype))
+    return shares[0] @ maps @ shares[1].T
+
+
 class PyramidPooling(nn.Module):
     CELLS = (1, 2, 3, 6)
 
@@ -22,7 +33,7 @@ class PyramidPooling(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         pooled = [
-            resize_like(F.relu(layer(F.adaptive_avg_pool2d(maps, cells))), maps)
+            resize_like(F.relu(layer(_pooled(maps, cells))), maps)
             for layer, cells in zip(self.pools, self.CELLS, strict=True)
         ]
         return self.merge(join(maps, *pooled))
@@ -39,7 +50,7 @@ class CrfBlock(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.query, self.key, self.out = (nn.Linear(width, width) for _ in range(3))
         self.bias = nn.Parameter(torch.zeros(self.heads, (2 * WINDOW - 1) ** 2))
-        self.register_buffer("positions", torch.from_numpy(relative_positions()), persistent=False)
+        self.register_buffer("positions", relative_positions(), persistent=False)
         self.mlp = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
@@ -47,18 +58,17 @@ class CrfBlock(nn.Module):
     def forward(self, feature: Tensor, prediction: Tensor, grid: tuple[int, int]) -> Tensor:
         """Both are N×cells×C, flattened from `grid`."""
         count, _, width = feature.shape
-        cells, slots, mask = (
-            torch.from_numpy(table).to(feature.device) for table in window_tables(*grid, self.shift)
-        )
+        cells, slots, mask = window_tables(*grid, self.shift, feature.device)
 
         def by_head(windows: Tensor) -> Tensor:
             return windows.view(count, -1, WINDOW**2, self.heads, _HEAD).transpose(2, 3)
 
         normed = self.norm(feature).index_select(1, cells)
-        scores = by_head(self.query(normed) * _HEAD**-0.5) @ by_head(self.key(normed)).mT
-        scores += (
-            8 * self.bias[:, self.positions] + mask[:, None]
-        )  # 8: a short run must move it far
+        scores = by_head(self.query(normed) * _HEAD**-0.5) @ by_head(self.key(normed)).transpose(
+            3, 4
+        )
+        bias = 8 * self.bias[:, self.positions]  # 8: a short run must move it far
+        scores += bias + mask[:, None]
         message = scores.softmax(-1) @ by_head(prediction.index_select(1, cells))
         message = message.transpose(2, 3).reshape(count, -1, width).index_select(1, slots)
         feature = feature + self.out(message)
@@ -80,7 +90,7 @@ class CrfStage(nn.Module):
         flat = flat + values
         for block in self.blocks:
             flat = block(flat, values, grid)
-        return self.norm(flat).unflatten(1, grid).permute(0, 3, 1, 2)
+        return self.norm(flat).reshape(-1, *grid, feature.shape[1]).permute(0, 3, 1, 2)
 
 
 class CrfDecoder(Decoder):

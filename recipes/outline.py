@@ -1,0 +1,141 @@
+"""Train the network that carries a model's outlines to the photo's own size.
+
+python recipes/outline.py runs/outline --large data/large/scenes.csv \
+    --small data/unseen/scenes.csv data/middlebury.csv
+
+A model predicts each scene at a fraction of its size, and the network learns to mend what it finds.
+Large scenes are climbed twice, so that it also learns from its own output.
+"""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.utils.data import default_collate
+
+from crispdepth.data.manifest import read_manifest
+from crispdepth.data.pair import Pair
+from crispdepth.models.builtin import SharpEdgeModel
+from crispdepth.models.folder import save_weights
+from crispdepth.models.presets import WEIGHTS
+from crispdepth.nn.device import find_device
+from crispdepth.nn.layers import enlarge
+from crispdepth.nn.trunk import normalise_photo
+from crispdepth.runtime.target import find_target
+from crispdepth.sharpedge.labels import level_map, side_label
+from crispdepth.sharpedge.outline import Outline
+from crispdepth.training.fitting import Task, fit
+from crispdepth.training.views import other_camera
+
+LARGE, SMALL, CROP, RIM = 7, 4, 64, 4
+"""Crops of each kind in a batch, their side, and how much of their border is not scored."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    photo: np.ndarray
+    labels: np.ndarray
+    """H×W×2, from 0 to 255: the near side, and how much that counts."""
+    side: np.ndarray
+    """The model's logit, enlarged to the size of the first climb."""
+    places: np.ndarray
+    """Where its outline has a step, at that size."""
+
+
+def wide_labels(level: np.ndarray) -> np.ndarray:
+    """`side_label`, carried 12 px from each step, as far as a model's outline strays."""
+    is_near, weight = side_label(level)
+    distance, nearest = cv2.distanceTransformWithLabels(
+        (weight < 0.2).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    if (weight >= 0.2).any():
+        is_near = is_near[weight >= 0.2][nearest - 1]
+        weight = np.maximum(weight, 0.12 * (distance < 8))
+    return np.uint8(255 * np.dstack([is_near, weight]))
+
+
+def read_scene(pair: Pair, model: SharpEdgeModel, climbs: int, rng: np.random.Generator) -> Scene:
+    photo, depth = pair.read()
+    size = [side // climbs for side in photo.pixels.shape[1::-1]]
+    tokens = size[0] * size[1] / (16 * rng.uniform(1.1, 2.2)) ** 2
+    resolution = (min(tokens, 1300) / model.config.tokens) ** 0.5
+    (seen,) = model.at_resolution(resolution).look([photo.pixels])
+    side, gap = (cv2.resize(each, size) for each in (seen.side, seen.far - seen.near))
+    places = np.argwhere((np.abs(side) < 0.5) & (gap > 0.04)).astype(np.int16)
+    return Scene(photo.pixels, wide_labels(level_map(depth)), side.astype(np.float16), places)
+
+
+def example(scenes: list[Scene], rng: np.random.Generator) -> list[np.ndarray]:
+    """A crop of the logit, and the photo and the labels over it at their own size."""
+    scene = scenes[rng.integers(len(scenes))]
+    zoom = len(scene.photo) // len(scene.side)
+    corner = rng.choice(scene.places) - CROP // 2 + rng.integers(-12, 13, 2)
+    top, left = corner.clip(0, np.subtract(scene.side.shape, CROP))
+    down, across, swap = *rng.choice([-1, 1], 2), int(rng.random() < 0.5)
+    side, photo, labels = (
+        each[top * by :, left * by :][: CROP * by, : CROP * by][::down, ::across].swapaxes(0, swap)
+        for each, by in ((scene.side[..., None], 1), (scene.photo, zoom), (scene.labels, zoom))
+    )
+    side = side.astype(np.float32) * np.float32(rng.uniform(0.8, 1.3))
+    photo = other_camera(np.ascontiguousarray(photo), rng, 0.35)
+    return [side, photo, labels.astype(np.float32) / 255]
+
+
+def climb_loss(found: Tensor, side: Tensor, labels: Tensor) -> Tensor:
+    """Where the truth has no step, the logit is to stay smooth: the surfaces are blended there."""
+    is_near, weight = labels.split(1, 1)
+    smooth = F.avg_pool2d(side.clamp(-6, 6), 7, 1, 3, count_include_pad=False)
+    target = torch.where(weight > 0.1, is_near, smooth.sigmoid())
+    loss = F.binary_cross_entropy_with_logits(found, target, reduction="none")
+    return 10 * (loss * weight.clamp_min(0.08))[..., RIM:-RIM, RIM:-RIM].mean()
+
+
+def batch_terms(network: Outline, batch: list[list[Tensor]]) -> dict[str, Tensor]:
+    large, small = (
+        [side.permute(0, 3, 1, 2), normalise_photo(photo), labels.permute(0, 3, 1, 2)]
+        for side, photo, labels in batch
+    )
+    halved = [large[0], *(F.avg_pool2d(each, 2) for each in large[1:])]
+    side, photo, labels = map(torch.cat, zip(halved, small, strict=True))
+    found = network(photo, side)
+    first = climb_loss(found, side, labels)
+    middle = np.s_[..., CROP // 2 : -CROP // 2, CROP // 2 : -CROP // 2]
+    side = enlarge(found[:LARGE].detach(), 2)[middle]
+    second = climb_loss(network(large[1][middle], side), side, large[2][middle])
+    return {"first": first, "second": second}
+
+
+def main(output: Path, large: Path, small: list[Path], steps: int) -> None:
+    model, rng = SharpEdgeModel(WEIGHTS / "general", find_target()), np.random.default_rng(0)
+    pools = [
+        [read_scene(pair, model, climbs, rng) for pair in read_manifest(manifest)]
+        for manifest, climbs in ((large, 2), *((each, 1) for each in small))
+    ]
+    twice, *once = ([each for each in pool if len(each.places) > 200] for pool in pools)
+
+    def draw(number: int) -> list[list[Tensor]]:
+        rng = np.random.default_rng(number)
+        return [
+            default_collate([example(twice, rng) for _ in range(LARGE)]),
+            default_collate([example(once[at % len(once)], rng) for at in range(SMALL)]),
+        ]
+
+    torch.manual_seed(0)
+    network = Outline().to(memory_format=torch.channels_last)
+    task = Task(network, draw, batch_terms, {"first": 1, "second": 1}, steps, 0.003, 0.03, 1000)
+    fit(task, output, find_device("auto"))
+    save_weights(network, output)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--large", type=Path, required=True)
+    parser.add_argument("--small", type=Path, nargs="+", required=True)
+    parser.add_argument("--steps", type=int, default=20000)
+    main(**vars(parser.parse_args()))

@@ -1,0 +1,1 @@
+"""Run a network on arrays: through OpenVINO on a CPU, through torch elsewhere."""
