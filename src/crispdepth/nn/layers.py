@@ -24,7 +24,8 @@ class Head(nn.Conv2d):
 
     def forward(self, maps: Tensor) -> Tensor:
         with torch.autocast(maps.device.type, enabled=False):
-            return super().forward(maps.float())
+            # Without a copy, a trace would give the cast maps to their other readers too.
+            return super().forward(maps.to(torch.float32, copy=torch.jit.is_tracing()))
 
 
 def enlarge(maps: Tensor, factor: int) -> Tensor:

@@ -112,8 +112,8 @@ class StepStage(nn.Module):
         far = depth + (to_far * higher).sum(1, keepdim=True)
 
         half = self.half_size(half + shuffle(self.up(quarter), 2))
-        first = shuffle(self.first_head(half), 2).flatten(2)
-        belief = first.detach().sigmoid()
+        first = self.first_head(half)
+        first, belief = (shuffle(each, 2).flatten(2) for each in (first, first.detach().sigmoid()))
         cues = [colour_vote(photo, belief, 2, 2).flatten(2), 2 * belief - 1]
         votes = unshuffle(from_rows(torch.cat(cues, 1), photo), 2)
         change = shuffle(2 * self.head(self.second(half + self.votes(votes))), 2).flatten(2)
