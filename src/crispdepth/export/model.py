@@ -14,7 +14,7 @@ from crispdepth.models.graphs import GRAPHS
 from crispdepth.models.presets import WEIGHTS
 from crispdepth.nn.graph import Graph, blank_photos
 from crispdepth.nn.grid import CELL
-from crispdepth.sharpedge.full_size import GENTLE, LEEWAY, SMALL_GAP, STEEP
+from crispdepth.sharpedge.full_size import GAP_RATE, GENTLE, LEEWAY, SMALL_GAP, STEEP
 from crispdepth.sharpedge.graphs import EXAMPLE_GRID, Decode, Encode, Lay
 from crispdepth.sharpedge.sky import BEYOND
 
@@ -82,7 +82,8 @@ class WholeModel(Graph):
             side = torch.where(is_needed, sizes.window(found[:, None, 4:, 4:], reached), side)
         side = sizes.interpolated(side, size)
         share = sizes.interpolated(sizes.averaged(side, working) / GENTLE + 0.5, size).clamp(0, 1)
-        doubt = ((sizes.spread(first, 3) < GENTLE) & (gap < SMALL_GAP)).float()
+        small = (GAP_RATE * LEEWAY * factor).clamp(max=SMALL_GAP).float()
+        doubt = ((sizes.spread(first, 3) < GENTLE) & (gap < small)).float()
         share = torch.where(sizes.interpolated(doubt, size) > 0.5, share, (share > 0.5).float())
         is_steep = (sizes.spread(side, 5) > STEEP) | (factor <= 1)
         return torch.where(is_steep, (side > 0).float(), share)

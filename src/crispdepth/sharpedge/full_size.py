@@ -18,6 +18,8 @@ from crispdepth.sharpedge.sky import BEYOND, settle_sky
 LEEWAY = 1.1
 """An enlargement by less than this needs no climb."""
 STEEP, GENTLE, SMALL_GAP = 7.0, 5.0, 0.3
+GAP_RATE = 0.06
+"""A blend spans two working pixels or more, so it moves under 3% a pixel."""
 _TILE, _MARGIN, _BATCH = 104, 12, 8
 _LEAST_GAP, _DOUBT = 0.02, GENTLE / 2
 
@@ -53,7 +55,8 @@ def _near_share(side: np.ndarray, first: np.ndarray, gap: np.ndarray) -> np.ndar
     that is not there, so the surfaces are blended, too gently for any pixel to fly."""
     size = side.shape[::-1]
     smooth = cv2.resize(side, first.shape[::-1], interpolation=cv2.INTER_AREA)
-    doubt = np.float32((_range(first, 3) < GENTLE) & (gap < SMALL_GAP))
+    small = min(SMALL_GAP, GAP_RATE * math.sqrt(side.size / first.size))
+    doubt = np.float32((_range(first, 3) < GENTLE) & (gap < small))
     share = cv2.resize(smooth / GENTLE + 0.5, size)
     np.copyto(share, share > 0.5, where=cv2.resize(doubt, size) <= 0.5)
     np.copyto(share, side > 0, where=_range(side, 5) > STEEP)
