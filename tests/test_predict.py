@@ -171,7 +171,7 @@ stems = st.sampled_from(["a", "A", "a.jpg", "a_depth", "b/a", "b/c/a", "c/a"])
 @given(st.sets(st.tuples(stems, st.sampled_from([".jpg", ".JPG", ".png"])), min_size=1))
 def test_two_photos_never_share_an_output(parts):
     photos = sorted(Path("/in", stem + suffix) for stem, suffix in parts)
-    plans = plan_outputs(photos, Path("/in"), Path("/absent"), list(FORMATS.values()))
+    plans = plan_outputs(photos, Path("/in"), Path("/absent"), lambda _: list(FORMATS.values()))
     names = [str(path).lower() for plan in plans for path in plan.values()]
     assert len(set(names)) == len(photos) * len(FORMATS)
 
@@ -180,7 +180,10 @@ def test_two_photos_never_share_an_output(parts):
 def test_each_photo_finds_its_own_result(tmp_path_factory, parts):
     folder = tmp_path_factory.mktemp("results")
     photos = sorted(Path("/in", stem + suffix) for stem, suffix in parts)
-    written = [plan["npy"] for plan in plan_outputs(photos, Path("/in"), folder, [FORMATS["npy"]])]
+    written = [
+        plan["npy"]
+        for plan in plan_outputs(photos, Path("/in"), folder, lambda _: [FORMATS["npy"]])
+    ]
     for path in written:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()

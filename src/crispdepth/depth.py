@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import cv2
 import numpy as np
@@ -68,6 +68,19 @@ class Depth:
         """Inverse depth: larger is nearer, whatever the kind."""
         return self.values if self.kind == "disparity" else 1 / self.values
 
+    @property
+    def has_flat_sky(self) -> bool:
+        """Whether the sky is exactly the farthest value, so that a file need only say so."""
+        if self.sky is None or not self.sky.any() or not self.valid.any():
+            return False
+        return np.array_equal(self.sky, _farthest(self))
+
+    def tag(self, encoding: str) -> dict[str, object]:
+        tag: dict[str, object] = {"kind": self.kind, "encoding": encoding}
+        if self.camera is not None:
+            tag["camera"] = asdict(self.camera)
+        return tag | ({"sky": True} if self.has_flat_sky else {})
+
     def resized(self, height: int, width: int) -> "Depth":
         """Bilinear, so nothing overshoots. Holes keep their shape and add nothing to a neighbour.
 
@@ -93,26 +106,36 @@ class Depth:
         format: str | None = None,
         *,
         photo: PhotoLike | None = None,
+        coverage: np.ndarray | None = None,
+        span: encodings.Span | None = None,
     ) -> None:
-        """Write in `format`, or the one that the suffix names. A preview also shows `photo`."""
+        """Write in `format`, or the one that the suffix names. A preview also shows `photo`.
+
+        An EXR takes `coverage` as a second channel. `span` is the inverse depths of black and
+        white, by default the map's own.
+        """
         path = Path(path)
         chosen = format_for(path, format)
         chosen.check_kind(self.kind)
-        tag: dict[str, object] = {"kind": self.kind, "encoding": chosen.name}
-        if self.camera is not None:
-            tag["camera"] = asdict(self.camera)
+        if coverage is not None and (chosen.name != "exr" or coverage.shape != self.values.shape):
+            raise CrispdepthError(f"{path}: coverage needs an EXR file, and the depth's shape")
+        tag = self.tag(chosen.name)
         if chosen.name == "png":
-            array, tag["range"] = encodings.pack_inverse(self.inverse)
+            array, tag["range"] = encodings.pack_inverse(self.inverse, span)
         elif chosen.name == "mm":
             array, tag["scale"] = encodings.pack_millimetres(self.values), 1000
         elif chosen.name == "controlnet":
-            array, tag["kind"] = encodings.pack_controlnet(self.inverse), "disparity"
+            array, tag["kind"] = encodings.pack_controlnet(self.inverse, span), "disparity"
         elif chosen.name == "preview":
             pixels = None if photo is None else read_photo(photo).pixels
-            array = draw_preview(self.inverse, self.kind, pixels)
+            array = draw_preview(self.inverse, self.kind, pixels, span)
         else:
             array = self.values
-        write_array(path, array, tag)
+        write_array(path, array, tag, None if coverage is None else coverage.astype(np.float32))
+
+
+def _farthest(depth: Depth) -> np.ndarray:
+    return depth.values == (np.nanmin if depth.kind == "disparity" else np.nanmax)(depth.values)
 
 
 def same_aspect(shape: tuple[int, ...], photo: tuple[int, ...]) -> bool:
@@ -146,7 +169,17 @@ def read_depth(
     and PFM.
     """
     check_scale(scale)
-    stored, tag = read_array(Path(path))
+    return decode_depth(*read_array(Path(path)), path, kind, scale, missing)
+
+
+def decode_depth(
+    stored: np.ndarray,
+    tag: dict[str, Any],
+    path: object,
+    kind: str | None,
+    scale: float | None,
+    missing: float | None,
+) -> Depth:
     if kind is None and "kind" not in tag:
         raise CrispdepthError(
             f"{path}: does not say what its values mean; give --kind metric, relative or disparity"
@@ -164,12 +197,17 @@ def read_depth(
         if stored.dtype != np.uint16:
             raise CrispdepthError(f"{path}: was saved again with fewer than its 16 bits")
         inverse = encodings.unpack_inverse(stored, *tag["range"])
-        return Depth(inverse if known == "disparity" else 1 / inverse, known, camera)
-    if known == "metric" and scale is None and stored.dtype.kind in "ui":
+        values = inverse if known == "disparity" else 1 / inverse
+    elif known == "metric" and scale is None and stored.dtype.kind in "ui":
         raise CrispdepthError(
             f"{path}: holds integers, so metres need --scale (1000 for millimetres, 256 for KITTI)"
         )
-    values = np.array(stored, dtype=np.float32)
-    if missing is not None:
-        values[values == np.float32(missing)] = np.nan
-    return Depth(values / np.float32(scale or 1), known, camera)
+    else:
+        values = np.array(stored, dtype=np.float32)
+        if missing is not None:
+            values[values == np.float32(missing)] = np.nan
+        values /= np.float32(scale or 1)
+    depth = Depth(values, known, camera)
+    if tag.get("sky") and depth.valid.any():
+        depth.sky = _farthest(depth)
+    return depth

@@ -1,4 +1,4 @@
-"""Work through a command's photos. Reading, the network and writing overlap."""
+"""Work through a command's photos and clips. Reading, the network and writing overlap."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -7,10 +7,14 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
 
-from crispdepth.cli.console import complain, note, progress_bar
+from crispdepth.cli.console import complain, note, progress_bar, reporter
+from crispdepth.depth import Depth
+from crispdepth.effects import coverage
 from crispdepth.errors import CrispdepthError
+from crispdepth.io.finding import is_clip
 from crispdepth.io.jobs import Job
-from crispdepth.io.photo import photo_pixels
+from crispdepth.io.photo import Photo, photo_pixels
+from crispdepth.video.run import Finder, Options, run_clip
 
 _BATCH_PIXELS = 50_000_000
 Given = TypeVar("Given")
@@ -25,11 +29,13 @@ def run_jobs(
     doing: str,
     batch: int = 1,
 ) -> int:
-    """Among several photos, one that fails is named and skipped. Returns how many did.
+    """Of the jobs, those that are photos. One that fails is named and skipped. Returns how many.
 
     One batch is read ahead and one written behind, so memory does not grow with their number.
     """
-    failed: list[Job] = []
+    failed, photos = list[Job](), [each for each in jobs if not is_clip(each.photo)]
+    if not photos:
+        return 0
 
     def skip(job: Job, error: CrispdepthError) -> None:
         if len(jobs) == 1:
@@ -56,8 +62,10 @@ def run_jobs(
                 yield from (found for each in ready for found in worked([each]))
 
     with ThreadPoolExecutor(2 * batch) as pool, progress_bar() as progress:
-        task = progress.add_task(doing, total=len(jobs))
-        reads = ([(job, pool.submit(read, job)) for job in each] for each in _batches(jobs, batch))
+        task = progress.add_task(doing, total=len(photos))
+        reads = (
+            [(job, pool.submit(read, job)) for job in each] for each in _batches(photos, batch)
+        )
         ahead, writes = next(reads, None), list[tuple[Job, Future[None]]]()
         while ahead is not None:
             count, ready = len(ahead), list(results(ahead))
@@ -81,6 +89,34 @@ def _batches(jobs: Sequence[Job], most: int) -> Iterator[Sequence[Job]]:
         start += count
 
 
+def run_clips(jobs: Sequence[Job], find: Callable[[Job], Finder], options: Options) -> int:
+    """Of the jobs, those that are clips. Returns how many failed."""
+    failed = 0
+    for job in (each for each in jobs if is_clip(each.photo)):
+        try:
+            with reporter() as show:
+                run_clip(job, find(job), options, show)
+        except CrispdepthError as error:
+            if len(jobs) == 1:
+                raise
+            complain(error)
+            failed += 1
+    return failed
+
+
+def save_depth(job: Job, photo: Photo, depth: Depth, matte: bool) -> None:
+    for name, path in job.outputs.items():
+        covered = coverage(photo, depth) if matte and name == "exr" else None
+        depth.save(path, name, photo=photo, coverage=covered)
+
+
+def check_matte(jobs: Sequence[Job], matte: bool) -> None:
+    if matte and "exr" not in jobs[0].outputs:
+        raise CrispdepthError("--matte goes into EXR files; give --format exr")
+
+
 def report(jobs: Sequence[Job], failed: int, result: str, output: Path) -> None:
-    done = f"{len(jobs) - failed} of {len(jobs)} photos" if len(jobs) > 1 else "1 photo"
+    kinds = sorted({"video" if is_clip(each.photo) else "photo" for each in jobs})
+    several = f"{len(jobs) - failed} of {len(jobs)} {'s and '.join(kinds)}s"
+    done = several if len(jobs) > 1 else f"1 {kinds[0]}"
     note(f"Wrote {result} depth for {done} to {output}")

@@ -33,9 +33,22 @@ Output = Annotated[
 Formats = Annotated[
     str | None,
     typer.Option(
-        "--format", help=f"Any of {', '.join(FORMATS)}, with commas. [default: png,preview]"
+        "--format",
+        help=f"Any of {', '.join(FORMATS)}, with commas; for a video also mp4 and mkv. "
+        "[default: png,preview; for a video mp4,preview]",
     ),
 ]
+Rate = Annotated[float, typer.Option("--fps", help="The frame rate of a numbered sequence.")]
+Steady = Annotated[bool, typer.Option(help="Take the flicker out of a video's depth.")]
+Matte = Annotated[bool, typer.Option("--matte", help="Add an edge-coverage channel to EXR files.")]
+DepthKind = Annotated[
+    str | None, typer.Option(help="What the depth file holds: metric, relative or disparity.")
+]
+Scale = Annotated[float | None, typer.Option(help="Divide its stored values by this.")]
+Missing = Annotated[float | None, typer.Option(help="The stored value that marks a hole.")]
+PhotoFile = Annotated[Path, typer.Argument(help="A photo.")]
+DepthFile = Annotated[Path | None, typer.Option(help="Its depth file. [default: predict it]")]
+EffectModel = Annotated[str | None, typer.Option(help=f"{MODELS} [default: general]")]
 Refiner = Annotated[
     str,
     typer.Option(help="auto (the best for the model), none, snap, ecfnet, or a trained folder."),
@@ -82,13 +95,13 @@ def progress_bar() -> Progress:
 
 
 @contextmanager
-def training_extra() -> Iterator[None]:
+def extra(name: str) -> Iterator[None]:
     """Around imports that the plain install lacks."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise CrispdepthError(
-            f'this command needs {error.name}; in the checkout, run: pip install ".[train]"'
+            f'this command needs {error.name}; in the checkout, run: pip install ".[{name}]"'
         ) from error
 
 
@@ -104,7 +117,7 @@ def reporter() -> Iterator[Report]:
                 return
             if stage not in tasks:
                 tasks[stage] = progress.add_task(printable(stage), total=total)
-            progress.update(tasks[stage], completed=done)
+            progress.update(tasks[stage], completed=done, total=total)
             is_tenth = 10 * done // total > 10 * (done - 1) // total
             if progress.disable and is_tenth and time.monotonic() > start + _QUIET_SECONDS:
                 note(f"{stage}: {done}/{total}")

@@ -8,10 +8,14 @@ from typing import Annotated
 
 import typer
 
+from crispdepth.cli.app import serve
+from crispdepth.cli.bokeh import bokeh
+from crispdepth.cli.cloud import cloud
 from crispdepth.cli.console import complain
 from crispdepth.cli.curate import curate
 from crispdepth.cli.evaluate import evaluate
 from crispdepth.cli.export import export
+from crispdepth.cli.photo3d import photo3d
 from crispdepth.cli.predict import predict
 from crispdepth.cli.refine import refine
 from crispdepth.cli.render import render
@@ -25,8 +29,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict, refine, evaluate, curate, train, render, export):
+for command in (predict, refine, bokeh, cloud, photo3d, evaluate, curate, train, render, export):
     app.command()(command)
+app.command("app")(serve)
 
 
 def _show_version(wanted: bool) -> None:

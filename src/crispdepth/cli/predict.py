@@ -7,35 +7,43 @@ import numpy as np
 import typer
 
 from crispdepth.camera import Camera
-from crispdepth.cli.batch import report, run_jobs
+from crispdepth.cli.batch import check_matte, report, run_clips, run_jobs, save_depth
 from crispdepth.cli.console import (
     MODELS,
     Device,
     Formats,
+    Matte,
     ModelKind,
     Output,
     Quality,
+    Rate,
     Refiner,
     Runtime,
+    Steady,
     note,
 )
 from crispdepth.data.points import read_points
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
+from crispdepth.io.clips import DEFAULT_RATE
 from crispdepth.io.depth_files import write_array
-from crispdepth.io.finding import gather_photos
+from crispdepth.io.finding import gather_photos, is_clip
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.jobs import Job, plan_jobs, refuse_inputs
 from crispdepth.io.photo import Photo, read_photo
 from crispdepth.models import DEFAULT_MODEL, load
 from crispdepth.models.anchoring import to_metres
 from crispdepth.models.presets import STAGES, find_refiner
+from crispdepth.video.run import Finder, Options
 
 _Made = tuple[Depth, dict[str, np.ndarray]]
 
 
 def predict(
-    inputs: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(help="Photos, videos, folders of them, or frames such as plate.####.exr."),
+    ],
     output: Output,
     model: Annotated[str, typer.Option(help=MODELS)] = DEFAULT_MODEL,
     formats: Formats = None,
@@ -56,19 +64,24 @@ def predict(
     scale: Annotated[
         float | None, typer.Option(help="Divide the points' stored distances by this.")
     ] = None,
+    rate: Rate = DEFAULT_RATE,
+    steady: Steady = True,
+    matte: Matte = False,
     model_kind: ModelKind = None,
     device: Device = "auto",
     runtime: Runtime = None,
 ) -> None:
-    """Predict depth for photos."""
+    """Predict depth for photos and videos."""
     camera = None if focal is None else Camera(focal)
-    jobs = plan_jobs(*gather_photos(inputs), output, formats, STAGES if stages else ())
+    jobs = plan_jobs(*gather_photos(inputs, True), output, formats, STAGES if stages else ())
+    check_matte(jobs, matte)
+    is_one_photo = len(jobs) == 1 and not is_clip(jobs[0].photo)
     if points is None and scale is not None:
         raise CrispdepthError("--scale describes --points, which is not given")
-    if points is not None and len(jobs) > 1:
-        raise CrispdepthError("--points describes one photo, but there are several")
+    if points is not None and not is_one_photo:
+        raise CrispdepthError("--points describes one photo, and not several or a video")
     only = known = None
-    if len(jobs) == 1:  # bad input fails before the model loads
+    if is_one_photo:  # bad input fails before the model loads
         only = read_photo(jobs[0].photo)
         if points is not None:
             refuse_inputs(list(jobs[0].outputs.values()), [points])
@@ -76,9 +89,14 @@ def predict(
     predictor = load(model, device, model_kind, quality, runtime)
     kind = predictor.kind if known is None else "metric"
     find_refiner(refiner, predictor.best_refiner, stages)
-    for name in jobs[0].outputs:
+    for name in jobs[0].outputs.keys() & FORMATS:
         FORMATS[name].check_kind(kind)
-    assumed = []
+    assumed = set()
+
+    def noted(job: Job, depth: Depth) -> Depth:
+        if depth.camera is not None and depth.camera.source == "assumed":
+            assumed.add(job.photo)
+        return depth
 
     def work(photos: list[Photo]) -> list[_Made]:
         if not stages:
@@ -87,18 +105,21 @@ def predict(
         return [(predictor.predict(photos[0], camera, refiner, pictures), pictures)]
 
     def write(job: Job, photo: Photo, made: _Made) -> None:
-        depth = made[0] if known is None else to_metres(made[0], known)
-        for name, path in job.outputs.items():
-            depth.save(path, name, photo=photo)
+        depth = noted(job, made[0]) if known is None else to_metres(made[0], known)
+        save_depth(job, photo, depth, matte)
         for name, picture in made[1].items():
             write_array(job.pictures[name], picture, {"encoding": "preview"})
-        if known is None and depth.camera is not None and depth.camera.source == "assumed":
-            assumed.append(job)
+
+    def find(job: Job) -> Finder:
+        return lambda frames: (
+            noted(job, each) for each in predictor.predict_batch(frames, camera, refiner)
+        )
 
     batch = 1 if stages else predictor.target.batch
     failed = run_jobs(
         jobs, lambda job: only or read_photo(job.photo), work, write, "Predicting", batch
     )
+    failed += run_clips(jobs, find, Options(rate, steady, matte))
     report(jobs, failed, kind, output)
     if assumed:
         note(

@@ -6,28 +6,41 @@ from typing import Annotated
 import typer
 
 from crispdepth import models
-from crispdepth.cli.batch import report, run_jobs
-from crispdepth.cli.console import Device, Formats, Output, Runtime
+from crispdepth.cli.batch import check_matte, report, run_clips, run_jobs, save_depth
+from crispdepth.cli.console import (
+    DepthKind,
+    Device,
+    Formats,
+    Matte,
+    Missing,
+    Output,
+    Rate,
+    Runtime,
+    Scale,
+    Steady,
+)
 from crispdepth.depth import Depth, check_scale, parse_kind, read_depth
+from crispdepth.io.clips import DEFAULT_RATE
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.jobs import Job, plan_pairs
 from crispdepth.io.naming import no_result
 from crispdepth.io.photo import Photo, read_photo
+from crispdepth.video.depth_clips import read_depth_clip
+from crispdepth.video.run import Finder, Options, paired
 
 
 def refine(
-    image: Annotated[Path, typer.Argument(help="A photo, or a folder of them.")],
-    depth: Annotated[Path, typer.Argument(help="Its depth file, or a folder of them.")],
+    image: Annotated[Path, typer.Argument(help="A photo, a folder of them, or a video.")],
+    depth: Annotated[Path, typer.Argument(help="Its depth: a file, a folder, or a video.")],
     output: Output,
-    kind: Annotated[
-        str | None, typer.Option(help="What the depth holds: metric, relative or disparity.")
-    ] = None,
-    scale: Annotated[float | None, typer.Option(help="Divide its stored values by this.")] = None,
-    missing: Annotated[
-        float | None, typer.Option(help="The stored value that marks a hole.")
-    ] = None,
+    kind: DepthKind = None,
+    scale: Scale = None,
+    missing: Missing = None,
     fill: Annotated[bool, typer.Option("--fill", help="Fill the holes too.")] = False,
     formats: Formats = None,
+    rate: Rate = DEFAULT_RATE,
+    steady: Steady = True,
+    matte: Matte = False,
     device: Device = "auto",
     runtime: Runtime = None,
 ) -> None:
@@ -35,6 +48,7 @@ def refine(
     check_scale(scale)
     stated = None if kind is None else parse_kind(kind)
     jobs, sources = plan_pairs(image, depth, output, formats)
+    check_matte(jobs, matte)
 
     def read(job: Job) -> tuple[Photo, Depth]:
         if job.photo not in sources:
@@ -48,10 +62,16 @@ def refine(
         return [models.refine(*pair, fill, device, runtime) for pair in pairs]
 
     def write(job: Job, pair: tuple[Photo, Depth], sharp: Depth) -> None:
-        for name, path in job.outputs.items():
-            sharp.save(path, name, photo=pair[0])
+        save_depth(job, pair[0], sharp, matte)
+
+    def find(job: Job) -> Finder:
+        theirs = read_depth_clip(sources[job.photo], stated, scale, missing)
+        return paired(
+            theirs, lambda pixels, each: models.refine(pixels, each, fill, device, runtime)
+        )
 
     failed = run_jobs(jobs, read, work, write, "Refining")
+    failed += run_clips(jobs, find, Options(rate, steady, matte))
     report(jobs, failed, "sharpened", output)
     if failed:
         raise typer.Exit(1)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import note, progress_bar, training_extra
+from crispdepth.cli.console import extra, note, progress_bar
 
 
 def render(
@@ -24,7 +24,7 @@ def render(
     ] = None,
 ) -> None:
     """Render scenes with exact depth, and their manifest."""
-    with training_extra():
+    with extra("train"):
         from crispdepth.data.scenes.folder import write_scenes
 
     with progress_bar() as progress:

@@ -9,10 +9,10 @@ import typer
 from crispdepth.cli.console import (
     Device,
     ModelKind,
+    extra,
     is_first_process,
     note,
     reporter,
-    training_extra,
 )
 from crispdepth.errors import CrispdepthError
 from crispdepth.models import DEFAULT_MODEL
@@ -44,7 +44,7 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Train a model on photos with depth, or ECFNet on photos alone. A rerun resumes."""
-    with training_extra():
+    with extra("train"):
         from crispdepth.training import ecfnet, run
         from crispdepth.training.recipe import Recipe, Source, read_recipe
 

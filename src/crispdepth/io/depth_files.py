@@ -1,10 +1,6 @@
 """Read and write the stored numbers of a depth file, with its tag. No units are applied here."""
 
-import os
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +10,11 @@ from PIL import Image, ImageOps, PngImagePlugin
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io import tags
 from crispdepth.io.atomic import atomic
-from crispdepth.io.photo import check_size, open_image
+from crispdepth.io.exr import read_exr
+from crispdepth.io.photo import open_image
+from crispdepth.io.size import check_size
 
 _PFM_HEADER = re.compile(rb"P([fF])\s+(\d+)\s+(\d+)\s+(\S+)[ \r]*\n")
-_HUSH = threading.Lock()
 
 
 def read_array(path: Path) -> tuple[np.ndarray, tags.Tag]:
@@ -29,10 +26,7 @@ def read_array(path: Path) -> tuple[np.ndarray, tags.Tag]:
         raise
     except (OSError, ValueError, RuntimeError, EOFError) as error:
         raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
-    if tag.get(tags.KEY, 0) > tags.VERSION:
-        raise CrispdepthError(f"{path}: was written by a newer crispdepth; upgrade to read it")
-    if tag.get("encoding") == "preview":
-        raise CrispdepthError(f"{path}: is a preview picture, not a depth file")
+    tags.check_readable(tag, path)
     return _one_channel(array, path), tag
 
 
@@ -70,35 +64,12 @@ def _read_pfm(path: Path) -> tuple[np.ndarray, tags.Tag]:
     return np.memmap(path, dtype, "r", header.end(), shape)[::-1], {}
 
 
-@contextmanager
-def _hushed() -> Iterator[None]:
-    """OpenEXR prints its own lines about a damaged file, from C and from Python."""
-    with _HUSH, open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
-        stderr = os.dup(2)
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-
-
-@_hushed()
 def _read_exr(path: Path) -> tuple[np.ndarray, tags.Tag]:
-    with path.open("rb") as file:
-        if file.read(4) != b"v/1\x01":
-            raise CrispdepthError(f"{path}: is not an EXR file")
-    with OpenEXR.File(str(path), header_only=True) as exr:
-        low, high = exr.header()["dataWindow"]
-        check_size(int(high[0]) - int(low[0]) + 1, int(high[1]) - int(low[1]) + 1, path)
-    with OpenEXR.File(str(path)) as exr:
-        if not exr.parts:
-            raise CrispdepthError(f"{path}: is damaged or cut off")
-        channels = exr.channels()
-        names = [name for name in channels if name.split(".")[-1] == "Z"] or list(channels)
-        if len(names) != 1:
-            raise CrispdepthError(f"{path}: needs one channel named Z, but has {', '.join(names)}")
-        return channels[names[0]].pixels, tags.decode(exr.header().get(tags.KEY))
+    channels, header = read_exr(path)
+    names = [name for name in channels if name.split(".")[-1] == "Z"] or list(channels)
+    if len(names) != 1:
+        raise CrispdepthError(f"{path}: needs one channel named Z, but has {', '.join(names)}")
+    return channels[names[0]], tags.decode(header.get(tags.KEY))
 
 
 def _read_image(path: Path) -> tuple[np.ndarray, tags.Tag]:
@@ -110,18 +81,31 @@ def _read_image(path: Path) -> tuple[np.ndarray, tags.Tag]:
         return np.asarray(upright), tag
 
 
-def write_array(path: Path, array: np.ndarray, tag: tags.Tag) -> None:
-    """Write in the container that the suffix names. NPY and PFM have no place for the tag."""
+def write_array(
+    path: Path,
+    array: np.ndarray,
+    tag: tags.Tag,
+    coverage: np.ndarray | None = None,
+    profile: bytes | None = None,
+) -> None:
+    """Write in the container that the suffix names. NPY and PFM have no place for the tag.
+
+    An EXR can also take a `coverage` channel, and a picture its colour `profile`.
+    """
     text, suffix = tags.encode(tag), path.suffix.lower()
     with atomic(path) as partial:
         if suffix == ".png":
             info = PngImagePlugin.PngInfo()
             info.add_text(tags.KEY, text)
-            Image.fromarray(array).save(partial, "PNG", pnginfo=info, compress_level=3)
+            Image.fromarray(array).save(
+                partial, "PNG", pnginfo=info, icc_profile=profile, compress_level=3
+            )
         elif suffix in (".jpg", ".jpeg"):
-            Image.fromarray(array).save(partial, "JPEG", comment=text, quality=92, subsampling=0)
+            Image.fromarray(array).save(
+                partial, "JPEG", comment=text, icc_profile=profile, quality=92, subsampling=0
+            )
         elif suffix in (".tif", ".tiff"):
-            Image.fromarray(array).save(partial, "TIFF", description=text)
+            Image.fromarray(array).save(partial, "TIFF", description=text, icc_profile=profile)
         elif suffix == ".pfm":
             Image.fromarray(array).save(partial, "PPM")
         elif suffix == ".npy":
@@ -129,7 +113,9 @@ def write_array(path: Path, array: np.ndarray, tag: tags.Tag) -> None:
                 np.save(file, array)
         elif suffix == ".exr":
             header = {"compression": OpenEXR.ZIP_COMPRESSION, tags.KEY: text}
+            named = {"Z": array} | ({} if coverage is None else {"coverage": coverage})
+            channels = {name: np.ascontiguousarray(each) for name, each in named.items()}
             with partial.open("wb") as file:
-                OpenEXR.File(header, {"Z": np.ascontiguousarray(array)}).write(file)
+                OpenEXR.File(header, channels).write(file)
         else:
             raise CrispdepthError(f"{path}: no format has the suffix {suffix!r}")

@@ -4,6 +4,7 @@ import numpy as np
 
 from crispdepth.errors import CrispdepthError
 
+Span = tuple[float, float]
 _STEPS = 65534  # codes 1 to 65535; code 0 is missing
 
 
@@ -19,10 +20,10 @@ def normalise(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return (values - low) / (high - low) if high > low else values * 0 + 0.5
 
 
-def pack_inverse(inverse: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
+def pack_inverse(inverse: np.ndarray, span: Span | None = None) -> tuple[np.ndarray, Span]:
     """16-bit codes, white near, and the inverse depths of codes 1 and 65535."""
-    low, high = value_range(inverse)
-    codes = np.rint(normalise(inverse, low, high) * _STEPS) + 1
+    low, high = span or value_range(inverse)
+    codes = np.rint(normalise(inverse, low, high).clip(0, 1) * _STEPS) + 1
     return np.nan_to_num(codes, copy=False).astype(np.uint16), (low, high)
 
 
@@ -40,7 +41,9 @@ def pack_millimetres(metres: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.maximum(np.rint(metres * 1000), 1)).astype(np.uint16)
 
 
-def pack_controlnet(inverse: np.ndarray) -> np.ndarray:
+def pack_controlnet(inverse: np.ndarray, span: Span | None = None) -> np.ndarray:
     """8-bit RGB, white near; missing pixels are black."""
-    grey = np.nan_to_num(np.rint(normalise(inverse, *value_range(inverse)) * 255))
+    grey = np.nan_to_num(
+        np.rint(normalise(inverse, *(span or value_range(inverse))).clip(0, 1) * 255)
+    )
     return np.repeat(grey.astype(np.uint8)[..., None], 3, axis=2)

@@ -12,6 +12,12 @@ class Format:
     ending: str
     """What follows the photo's stem in an output folder."""
     suffixes: tuple[str, ...]
+    folder: str = ""
+    """If its files have a folder of their own, what follows the stem in that folder's name."""
+
+    def path(self, base: Path) -> Path:
+        parent = base.with_name(base.name + self.folder) if self.folder else base.parent
+        return parent / (base.name + self.ending)
 
     def check_kind(self, kind: str) -> None:
         if self.name == "mm" and kind != "metric":
@@ -37,10 +43,32 @@ FORMATS = {
 SUFFIXES = frozenset(suffix for entry in FORMATS.values() for suffix in entry.suffixes)
 
 
+VIDEO_FORMATS = {
+    entry.name: entry
+    for entry in (
+        Format("mp4", "_depth.mp4", (".mp4",)),
+        Format("mkv", "_depth.mkv", (".mkv",)),
+        Format("preview", "_preview.mp4", (".mp4",)),
+        FORMATS["npy"],
+    )
+}
+"""Those that hold a clip in one file. The others hold it as numbered frames."""
+
+
+def clip_format(name: str) -> Format:
+    if name.strip().lower() in VIDEO_FORMATS:
+        return VIDEO_FORMATS[name.strip().lower()]
+    still = format_named(name)
+    mark, suffix = still.ending.split(".")
+    return Format(still.name, f"{mark}.######.{suffix}", still.suffixes, "_frames")
+
+
 def format_named(name: str) -> Format:
     try:
         return FORMATS[name.strip().lower()]
     except KeyError:
+        if name.strip().lower() in VIDEO_FORMATS:
+            raise CrispdepthError(f"format {name.strip()} is for videos, not photos") from None
         raise CrispdepthError(f"unknown format {name!r}; use {', '.join(FORMATS)}") from None
 
 

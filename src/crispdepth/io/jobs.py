@@ -6,12 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.io import formats
-from crispdepth.io.finding import gather_photos
+from crispdepth.io import containers, formats
+from crispdepth.io.finding import gather_photos, is_clip
 from crispdepth.io.naming import absolute, is_foreign, match_results, no_result, plan_outputs
 from crispdepth.io.photo import SUFFIXES as PHOTO_SUFFIXES
+from crispdepth.io.sequences import files_named, is_pattern
 
-_DEFAULT_FORMATS = "png,preview"
+_KINDS_OF_INPUT = {
+    False: ("png,preview", formats.format_named),
+    True: ("mp4,preview", formats.clip_format),
+}
+"""For a photo and for a clip: the default formats, and how one is found by name."""
+_FILE_SUFFIXES = formats.SUFFIXES | PHOTO_SUFFIXES | containers.SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -33,42 +39,69 @@ def plan_jobs(
 
     `pictures` names further files to look at, for each photo.
     """
-    names = [name for name in (format_names or _DEFAULT_FORMATS).split(",") if name.strip()]
-    chosen = list(dict.fromkeys(map(formats.format_named, names or [""])))
-    if output.suffix.lower() in formats.SUFFIXES | PHOTO_SUFFIXES and not output.is_dir():
-        if len(photos) > 1 or pictures or (format_names and len(chosen) > 1):
+    stages = [
+        formats.Format(name, f"_stage{number}_{name}.png", (".png",))
+        for number, name in enumerate(pictures, 1)
+    ]
+    if pictures and any(map(is_clip, photos)):
+        raise CrispdepthError("--stages is for photos, not videos")
+
+    def chosen(photo: Path) -> list[formats.Format]:
+        default, named = _KINDS_OF_INPUT[is_clip(photo)]
+        names = [name for name in (format_names or default).split(",") if name.strip()]
+        return [*dict.fromkeys(map(named, names or [""])), *stages]
+
+    if output.suffix.lower() in _FILE_SUFFIXES and not output.is_dir():
+        if len(photos) > 1 or pictures or (format_names and len(chosen(photos[0])) > 1):
             raise CrispdepthError(
                 f"{output}: is one file, but there are several results; name a folder"
             )
-        plans = [
-            {formats.format_for(output, chosen[0].name if format_names else None).name: output}
-        ]
+        name = chosen(photos[0])[0].name if format_names else None
+        find = _clip_format_for if is_clip(photos[0]) else formats.format_for
+        plans = [{find(output, name).name: output}]
     elif output.exists() and not output.is_dir():
         raise CrispdepthError(f"{output}: is a file, not a folder")
     else:
-        chosen += [
-            formats.Format(name, f"_stage{number}_{name}.png", (".png",))
-            for number, name in enumerate(pictures, 1)
-        ]
         plans = plan_outputs(photos, root, output, chosen)
     refuse_inputs([path for plan in plans for path in plan.values()], photos)
-    if is_foreign(output):
-        raise CrispdepthError(
-            f"{output}: is a picture that crispdepth did not write; choose another name"
-        )
+    refuse_foreign(output)
     return [
         Job(photo, plan, {name: plan.pop(name) for name in pictures})
         for photo, plan in zip(photos, plans, strict=True)
     ]
 
 
+def _clip_format_for(path: Path, name: str | None) -> formats.Format:
+    if (
+        is_pattern(path)
+        and (found := formats.format_for(path, name)).name not in formats.VIDEO_FORMATS
+    ):
+        return found
+    for each in formats.VIDEO_FORMATS.values():
+        if path.suffix.lower() in each.suffixes and name in (None, each.name):
+            return each
+    raise CrispdepthError(
+        f"{path}: a video's depth goes to an .mp4, .mkv or .npy of its format, "
+        "or to frames such as z.####.exr"
+    )
+
+
+def refuse_foreign(path: Path) -> None:
+    if is_foreign(path):
+        raise CrispdepthError(
+            f"{path}: is a picture that crispdepth did not write; choose another name"
+        )
+
+
 def plan_pairs(
     image: Path, depth: Path, output: Path, format_names: str | None = None
 ) -> tuple[list[Job], dict[Path, Path]]:
     """The jobs, and the depth file of each photo that has one. The two may share a folder."""
-    photos, root = gather_photos([image])
-    if not depth.exists():
+    photos, root = gather_photos([image], clips=not image.is_dir())
+    if not any(each.exists() for each in files_named(depth)):
         raise CrispdepthError(f"{depth}: does not exist")
+    if depth.is_dir() and is_clip(photos[0]):
+        raise CrispdepthError(f"{depth}: is a folder; name a clip's frames, as in z.####.exr")
     if depth.is_dir():
         sources = match_results(photos, depth)
         taken = set(map(absolute, sources.values()))
@@ -91,8 +124,8 @@ def refuse_inputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
         status = os.stat(path)
         return status.st_dev, status.st_ino
 
-    read = {identity(path) for path in inputs if path.exists()}
-    for path in outputs:
+    read = {identity(each) for path in inputs for each in files_named(path) if each.exists()}
+    for path in (each for name in outputs for each in files_named(name)):
         if path.exists() and identity(path) in read:
             raise CrispdepthError(
                 f"{path}: is an input, and would be overwritten; choose another name"

@@ -3,13 +3,14 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.io import tags
+from crispdepth.io import containers, tags
 from crispdepth.io.formats import FORMATS, Format
 from crispdepth.io.photo import SUFFIXES as PHOTO_SUFFIXES
+from crispdepth.io.sequences import files_named, is_pattern, without_number
 
 
 def absolute(path: Path) -> Path:
@@ -24,30 +25,32 @@ def _folded(path: Path) -> str:
 
 def is_foreign(path: Path) -> bool:
     """Whether a picture that crispdepth did not write is there. It may be a photo or true depth."""
-    could_be_tagged = path.suffix.lower() in (*PHOTO_SUFFIXES, ".exr") and path.is_file()
-    return could_be_tagged and path.stat().st_size > 0 and not tags.is_result(path)
+    return any(
+        each.suffix.lower() in (*PHOTO_SUFFIXES, *containers.SUFFIXES, ".exr")
+        and each.is_file()
+        and each.stat().st_size > 0
+        and not tags.is_result(each)
+        for each in files_named(path)
+    )
 
 
 def plan_outputs(
-    photos: Sequence[Path], root: Path, output: Path, formats: Sequence[Format]
+    photos: Sequence[Path], root: Path, output: Path, formats: Callable[[Path], Sequence[Format]]
 ) -> list[dict[str, Path]]:
     """Each photo's file in each format, under its path from `root`.
 
     A name starts with the photo's stem. Where two photos would share one, or it would replace
     someone else's picture, it starts with the photo's whole name instead.
     """
-
-    def files(base: Path) -> dict[str, Path]:
-        return {each.name: base.with_name(base.name + each.ending) for each in formats}
-
-    whole = [output / photo.relative_to(root) for photo in photos]
+    named = (without_number(each) if is_pattern(each) else each for each in photos)
+    whole = [output / each.relative_to(root) for each in named]
     short = [each.with_suffix("") for each in whole]
     claims = Counter(_folded(each) for each in (*short, *whole))
     plans, taken = [], set()
     for photo, *bases in zip(photos, short, whole, strict=True):
-        numbered = (bases[1].with_name(f"{photo.name}.{number}") for number in range(2, 100))
+        numbered = (bases[1].with_name(f"{bases[1].name}.{number}") for number in range(2, 100))
         for base in (*(bases if claims[_folded(bases[0])] == 1 else bases[1:]), *numbered):
-            plan = files(base)
+            plan = {each.name: each.path(base) for each in formats(photo)}
             if _folded(base) not in taken and not any(map(is_foreign, plan.values())):
                 break
         else:

@@ -1,5 +1,6 @@
 """Read a photo as upright 8-bit RGB."""
 
+import io
 import math
 import os
 from collections.abc import Iterator
@@ -9,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io.exr import read_exr
+from crispdepth.io.light import tone_mapped
+from crispdepth.io.size import MAX_PIXELS, check_size
 
-MAX_PIXELS = 200_000_000
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .heic .heif .avif .bmp .gif .ppm .pgm".split()
 )
@@ -31,16 +34,11 @@ class Photo:
     """H×W×3 uint8 RGB, upright."""
     focal: float | None = None
     """In pixels, where EXIF has a 35 mm equivalent."""
+    profile: bytes | None = None
+    """The colour profile, if it is one for RGB."""
 
 
 PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray | Photo
-
-
-def check_size(width: int, height: int, name: object) -> None:
-    if width * height > MAX_PIXELS:
-        raise CrispdepthError(f"{name}: {width}×{height} is over the limit of 200 megapixels")
-    if width * height == 0:
-        raise CrispdepthError(f"{name}: has no pixels")
 
 
 @contextmanager
@@ -78,8 +76,20 @@ def read_photo(source: PhotoLike) -> Photo:
         raise CrispdepthError(
             f"a photo is a path, a PIL image or a NumPy array, not {type(source).__name__}"
         )
+    if Path(source).suffix.lower() == ".exr":
+        return _plate(Path(source))
     with open_image(Path(source)) as image:
         return _decode(image, source)
+
+
+def _plate(path: Path) -> Photo:
+    """An EXR holds linear light."""
+    channels, _ = read_exr(path)
+    layers = [name for name, each in channels.items() if each.ndim == 3]
+    names = [name for name in ["RGB", "RGBA", "Y", *layers] if name in channels]
+    if not names:
+        raise CrispdepthError(f"{path}: has no R, G and B, so it is not a photo")
+    return Photo(_to_rgb(tone_mapped(channels[names[0]]), path))
 
 
 def photo_pixels(path: Path) -> int:
@@ -112,7 +122,10 @@ def _decode(image: Image.Image, name: object) -> Photo:
     if upright.mode == "F":
         return Photo(_to_rgb(np.asarray(upright), name), focal)
     upright.info.pop("transparency", None)
-    return Photo(np.array(upright.convert("RGB")), focal)
+    profile = image.info.get("icc_profile") or b""
+    return Photo(
+        np.array(upright.convert("RGB")), focal, profile if profile[16:19] == b"RGB" else None
+    )
 
 
 def _to_rgb(array: np.ndarray, name: object) -> np.ndarray:
@@ -131,3 +144,14 @@ def _to_rgb(array: np.ndarray, name: object) -> np.ndarray:
             f"{name}: holds {array.dtype}, but a photo is uint8, uint16, or floats from 0 to 1"
         )
     return np.array(np.broadcast_to(array, (*array.shape[:2], 3)), order="C")
+
+
+def srgb(photo: Photo) -> np.ndarray:
+    """The pixels for a file that can hold no colour profile."""
+    if photo.profile is None:
+        return photo.pixels
+    try:
+        profiles = io.BytesIO(photo.profile), ImageCms.createProfile("sRGB")
+        return np.array(ImageCms.profileToProfile(Image.fromarray(photo.pixels), *profiles))
+    except ImageCms.PyCMSError:  # viewers pass over a damaged profile too
+        return photo.pixels

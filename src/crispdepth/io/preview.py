@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from crispdepth.io.encodings import normalise
+from crispdepth.io.encodings import Span, normalise
 
 _LONG_SIDE = 1600
 _LEGEND_HEIGHT, _LEGEND_WIDTH = 44, 360
@@ -25,12 +25,14 @@ def display_range(values: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def draw_preview(inverse: np.ndarray, kind: str, photo: np.ndarray | None) -> np.ndarray:
+def draw_preview(
+    inverse: np.ndarray, kind: str, photo: np.ndarray | None, span: Span | None = None
+) -> np.ndarray:
     """The photo beside the coloured inverse depth, over a legend in the kind's units."""
     shrink = min(1.0, _LONG_SIDE / max(inverse.shape))
     height, width = (max(1, round(side * shrink)) for side in inverse.shape)
     inverse = cv2.resize(inverse, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-    low, high = display_range(inverse)
+    low, high = span or display_range(inverse)
     panels = [colourise(normalise(inverse, low, high))]
     if photo is not None:
         panels.insert(0, cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA))
@@ -38,13 +40,13 @@ def draw_preview(inverse: np.ndarray, kind: str, photo: np.ndarray | None) -> np
     page = Image.new("RGB", (full, height + _LEGEND_HEIGHT), "white")
     page.paste(Image.fromarray(np.hstack(panels)))
 
-    span = max(width, _LEGEND_WIDTH) - 16
-    left = full - 8 - span
-    bar = colourise(np.tile(np.linspace(1, 0, span), (12, 1)))
+    length = max(width, _LEGEND_WIDTH) - 16
+    left = full - 8 - length
+    bar = colourise(np.tile(np.linspace(1, 0, length), (12, 1)))
     page.paste(Image.fromarray(bar), (left, height + 6))
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(14)
     for share, anchor, text in zip((0, 0.5, 1), "lmr", _labels(kind, low, high), strict=True):
-        draw.text((left + share * span, height + 22), text, "black", font, anchor + "a")
+        draw.text((left + share * length, height + 22), text, "black", font, anchor + "a")
     return np.asarray(page)
 
 

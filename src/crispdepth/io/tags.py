@@ -7,6 +7,7 @@ from typing import Any
 from PIL import ExifTags, Image
 
 from crispdepth.errors import CrispdepthError
+from crispdepth.io import containers
 from crispdepth.io.photo import open_image
 
 KEY = "crispdepth"
@@ -33,12 +34,28 @@ def of_image(image: Image.Image) -> Tag:
     return decode(image.info.get(KEY) or image.info.get("comment"))
 
 
+def of_video(path: Path) -> Tag:
+    with containers.open_video(path) as container:
+        return decode(container.metadata.get("comment") or container.metadata.get("COMMENT"))
+
+
+def check_readable(tag: Tag, path: Path) -> None:
+    if tag.get(KEY, 0) > VERSION:
+        raise CrispdepthError(f"{path}: was written by a newer crispdepth; upgrade to read it")
+    if tag.get("encoding") in ("preview", "picture"):
+        raise CrispdepthError(
+            f"{path}: is a {'preview ' * (tag['encoding'] == 'preview')}picture, not a depth file"
+        )
+
+
 def is_result(path: Path) -> bool:
-    """Whether crispdepth wrote this image file."""
+    """Whether crispdepth wrote this image or video."""
     if path.suffix.lower() == ".exr":
         with path.open("rb") as file:
             return f"{KEY}\0string".encode() in file.read(1024)
     try:
+        if path.suffix.lower() in containers.SUFFIXES:
+            return bool(of_video(path))
         with open_image(path) as image:
             return bool(of_image(image))
     except CrispdepthError:

@@ -6,8 +6,9 @@ from pathlib import Path
 from crispdepth.models.config import read_model_config
 from crispdepth.models.folder import loaded, read_model, read_trunk
 from crispdepth.nn.graph import Graph
-from crispdepth.sharpedge.graphs import Climb, Decode, Encode, Lay
+from crispdepth.sharpedge.graphs import Climb, Decode, Encode, Lay, Subject
 from crispdepth.sharpedge.outline import Outline
+from crispdepth.sharpedge.saliency import SaliencyPredictor
 from crispdepth.snap.graph import Choose
 from crispdepth.snap.network import Snap
 
@@ -22,5 +23,6 @@ GRAPHS: dict[str, Callable[[Path], Graph]] = {
     "decode": lambda folder: _on_tokens(Decode, folder),
     "lay": lambda folder: _on_tokens(Lay, folder),
     "outline": lambda folder: Climb(loaded(Outline(), folder)),
+    "saliency": lambda folder: Subject(loaded(SaliencyPredictor(), folder)),
     "snap": lambda folder: Choose(loaded(Snap(), folder)),
 }

@@ -25,5 +25,5 @@ def open_stored(target: Target, name: str, folder: Path, files: Sequence[Path]) 
 
 @cache
 def shipped(target: Target, name: str) -> Run:
-    """ "outline" or "snap"."""
+    """ "outline", "saliency" or "snap"."""
     return open_stored(target, name, WEIGHTS / name, [WEIGHTS / name / WEIGHTS_FILE])

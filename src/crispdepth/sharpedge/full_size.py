@@ -56,8 +56,10 @@ def _near_share(side: np.ndarray, first: np.ndarray, gap: np.ndarray) -> np.ndar
     size = side.shape[::-1]
     smooth = cv2.resize(side, first.shape[::-1], interpolation=cv2.INTER_AREA)
     small = min(SMALL_GAP, GAP_RATE * math.sqrt(side.size / first.size))
-    doubt = np.float32((_range(first, 3) < GENTLE) & (gap < small))
-    share = cv2.resize(smooth / GENTLE + 0.5, size)
+    doubt = ((_range(first, 3) < GENTLE) & (gap < small)).astype(np.float32)
+    share: np.ndarray = cv2.resize(smooth, size)
+    share /= GENTLE
+    share += 0.5
     np.copyto(share, share > 0.5, where=cv2.resize(doubt, size) <= 0.5)
     np.copyto(share, side > 0, where=_range(side, 5) > STEEP)
     return share.clip(0, 1, out=share)

@@ -9,6 +9,7 @@ from crispdepth.nn.swin import Cells
 from crispdepth.nn.trunk import Trunk, normalise_photo
 from crispdepth.sharpedge.network import SharpEdge
 from crispdepth.sharpedge.outline import Outline
+from crispdepth.sharpedge.saliency import SaliencyPredictor
 
 REACH = (0.0, 2.0, 3.0, 3.0)
 """Training hedges against misplaced steps by making them too low. Prediction leans on the wider
@@ -66,6 +67,22 @@ class Decode(_OnTokens):
         found = self.network.surfaces(photo, coarse, REACH)
         maps = found.near, found.far, found.side, found.sky
         return coarse.layout.mean(1), *(each.flatten(0, 1) for each in maps)
+
+
+class Subject(Graph):
+    """Tokens to the logit of saliency."""
+
+    AXES = ("nhw.",)
+
+    def __init__(self, predictor: SaliencyPredictor) -> None:
+        super().__init__()
+        self.predictor = predictor
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor]:
+        return (self.predictor(tokens),)
+
+    def example(self) -> tuple[Tensor, ...]:
+        return (torch.zeros(2, *EXAMPLE_GRID, len(self.predictor.norm.mean)),)
 
 
 class Climb(Graph):

@@ -1,6 +1,6 @@
 """Render one scene from a seed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,9 +35,11 @@ def render_scene(
     textures: Sequence[Path] = (),
     cutouts: Sequence[tuple[Path, Path]] = (),
     layout: str | None = None,
+    change: Callable[[Scene, Palette], None] | None = None,
 ) -> Frame:
     """The same arguments give the same frame. `size` is height and width; `textures` are photos
-    to paint on surfaces; `cutouts` are photos with the masks of their subjects."""
+    to paint on surfaces; `cutouts` are photos with the masks of their subjects. `change` may
+    add to the scene before it is rendered."""
     rng = np.random.default_rng(seed)
     layout = layout or str(rng.choice(list(LAYOUTS), p=[share for _, share in LAYOUTS.values()]))
     rows, columns = np.indices(size)
@@ -48,6 +50,9 @@ def render_scene(
         rays = _rays(scene, rows, columns, size, focal)
         if _is_clear(scene, tracer, rays[::8, ::8].reshape(-1, 3)):
             break
+    if change is not None:
+        change(scene, palette)
+        tracer = Tracer(scene)
     hits = tracer.first_hits(scene.eye, rays.reshape(-1, 3))
     part = hits.part.reshape(size)
     depth = np.where(part < 0, np.float32(np.inf), hits.distance.reshape(size))

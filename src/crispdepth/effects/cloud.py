@@ -1,0 +1,95 @@
+"""Back-project depth into coloured points, or a mesh that is cut at its steps."""
+
+import math
+
+import cv2
+import numpy as np
+
+from crispdepth.camera import Camera
+from crispdepth.depth import Depth
+from crispdepth.effects.nearness import photo_of
+from crispdepth.errors import CrispdepthError
+from crispdepth.io.clouds import Cloud
+from crispdepth.io.photo import Photo, PhotoLike, read_photo, srgb
+
+DEFAULT_FOV = 65.0
+"""Degrees along the longer side: a phone's main camera."""
+MOST_POINTS = 4_000_000
+_CUT, _ENDLESS = 1.05, 1e4
+
+
+def point_cloud(
+    photo: PhotoLike,
+    depth: Depth,
+    camera: Camera | None = None,
+    mesh: bool = False,
+    ratio: float | None = None,
+    most_points: int = MOST_POINTS,
+) -> Cloud:
+    """x is right and y is up, and the camera at the origin looks down −z.
+
+    Disparity needs the `ratio` of the farthest distance to the nearest. A photo with more pixels
+    than `most_points` gives every second or third of them.
+    """
+    opened = read_photo(photo)
+    pixels = photo_of(srgb(opened), depth)
+    rows, columns = depth.values.shape
+    camera = camera or own_camera(opened, depth)
+    z = _distances(depth, ratio)
+    stride = math.ceil(math.sqrt(z.size / max(1, most_points)))
+    kept = ~np.isnan(z[::stride, ::stride])
+    if not kept.any():
+        raise CrispdepthError("all of the photo is sky or has no depth")
+    faces = None
+    if mesh:
+        faces = _faces(z, stride)
+        if not len(faces):
+            raise CrispdepthError("the depth is too sparse for a mesh; write points")
+        kept = np.bincount(faces.ravel(), minlength=kept.size).reshape(kept.shape) > 0
+        faces = (np.cumsum(kept, dtype=np.int32) - 1)[faces]
+    v, u = (each * stride for each in np.nonzero(kept))
+    cx, cy = (
+        (side - 1) / 2 if centre is None else centre
+        for centre, side in ((camera.cx, columns), (camera.cy, rows))
+    )
+    rays = np.stack([(u - cx) / camera.fx, (cy - v) / camera.fy, -np.ones(len(u))], 1)
+    places = np.stack([(u + 0.5) / columns, 1 - (v + 0.5) / rows], 1)
+    return Cloud((rays * z[v, u, None]).astype(np.float32), pixels[v, u], faces, places, pixels)
+
+
+def own_camera(photo: Photo, depth: Depth) -> Camera:
+    assumed = Camera(Camera.from_fov(DEFAULT_FOV, max(depth.values.shape)).fx, source="assumed")
+    return depth.camera or Camera.from_exif(photo.focal) or assumed
+
+
+def _distances(depth: Depth, ratio: float | None) -> np.ndarray:
+    z = depth.values if depth.sky is None else np.where(depth.sky, np.nan, depth.values)
+    if depth.kind != "disparity":
+        if ratio is not None:
+            raise CrispdepthError(f"--ratio is for disparity, but this depth is {depth.kind}")
+        known = z[~np.isnan(z)]  # renderers put their sky at 1e10
+        return np.where(z < _ENDLESS * np.quantile(known, 0.02), z, np.nan) if known.size else z
+    if ratio is None or not 1 < ratio < _ENDLESS:
+        raise CrispdepthError(
+            "disparity has no true shape; give --ratio, the farthest distance over the nearest, "
+            "such as 5"
+        )
+    low, high = np.nanmin(depth.values), np.nanmax(depth.values)
+    return ratio / (1 + (ratio - 1) * (z - low) / (high - low or 1))
+
+
+def _faces(z: np.ndarray, stride: int) -> np.ndarray:
+    """Two triangles for each cell, facing the camera, unless a step or a hole is under them."""
+    level = np.log(z)
+    sampled = level[::stride, ::stride]
+    index = np.arange(sampled.size, dtype=np.int32).reshape(sampled.shape)
+    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, :-1], index[1:, 1:]
+    faces = np.stack([a, c, b, b, c, d], 2).reshape(-1, 3)
+    is_whole = np.ptp(sampled.ravel()[faces], axis=1) < math.log(_CUT)
+    if stride > 1:  # a thin thing may lie between the samples
+        cell = np.ones((stride + 1,) * 2, np.uint8)
+        spread = cv2.morphologyEx(
+            np.nan_to_num(level, nan=1e3), cv2.MORPH_GRADIENT, cell, anchor=(0, 0)
+        )
+        is_whole &= (spread[::stride, ::stride][:-1, :-1] < math.log(_CUT)).ravel().repeat(2)
+    return faces[is_whole]

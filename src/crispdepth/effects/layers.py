@@ -1,0 +1,160 @@
+"""Split a photo at its depth steps into what is in front, and what that hides."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from crispdepth.depth import Depth
+from crispdepth.effects.nearness import nearness, photo_of
+from crispdepth.io.light import to_linear
+from crispdepth.io.photo import PhotoLike
+
+STEP = 0.02
+"""In nearness."""
+_HEIGHTS, _TILE = (0.3, 0.1, STEP), 1024
+
+
+class Layers(NamedTuple):
+    """Near surfaces are grown by a rim, so that they hold every pixel with their colour in it."""
+
+    near: np.ndarray
+    colour: np.ndarray
+    """Times `alpha`. Laid over the back, it gives exactly the photo."""
+    alpha: np.ndarray
+    """Under 1 only in the rim."""
+    back_near: np.ndarray
+    """The same as `near` where nothing is known to be behind."""
+    back_colour: np.ndarray
+    inset: np.ndarray
+    """Where there is a back, the pixels from there to the outline."""
+
+
+def rim_width(shape: tuple[int, ...]) -> int:
+    return 2 + max(shape[:2]) // 1500
+
+
+def tiles(shape: tuple[int, ...], margin: int) -> Iterator[tuple[tuple[slice, ...], ...]]:
+    """Each tile with its margin, and its own part within that."""
+    size = max(_TILE, 3 * margin)
+    for corner in product(*(range(0, side, size) for side in shape[:2])):
+        yield (
+            tuple(slice(max(at - margin, 0), at + size + margin) for at in corner),
+            tuple(slice(min(at, margin), min(at, margin) + size) for at in corner),
+        )
+
+
+def split(
+    light: np.ndarray, near: np.ndarray, rim: int, reach: int, focus: float | None = None
+) -> Layers:
+    """The background is carried `reach` pixels under each near surface, mirrored at its edge.
+
+    With a `focus`, the layers are for blurring. High steps then come before low ones, and what the
+    layers do not explain in the rim goes to the more blurred one, where it shows least.
+    """
+    square = np.ones((2 * rim + 1,) * 2, np.uint8)
+    is_rim = cv2.dilate(_beside_steps(near).view(np.uint8), square[2:, 2:]) > 0
+    grown = np.where(is_rim, cv2.dilate(near, square), near)
+    sources = np.full(near.size, -1)
+    for height in (STEP,) if focus is None else _HEIGHTS:
+        sources = np.where(sources < 0, _sources(grown, height, rim, reach + 2 * rim), sources)
+    here = np.flatnonzero(sources >= 0)
+    source, pixels, flat = sources[here], light.reshape(-1, 3), grown.ravel()
+    at, origin = (np.stack(np.divmod(each, near.shape[1])) for each in (here, source))
+
+    def checked(places: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Indices, and whether each is a clean pixel of the same surface as `like`."""
+        found = np.ravel_multi_index(tuple(places), near.shape, "clip")
+        return found, (np.abs(flat[found] - flat[like]) < 2 * STEP) & ~is_rim.ravel()[found]
+
+    mirrored, is_clean = checked(2 * origin - at, source)
+    in_rim = is_rim.ravel()[here] & (
+        cv2.erode(near, square).ravel()[here] < flat[source] + 3 * STEP
+    )
+    behind = pixels[np.where(is_clean & ~in_rim, mirrored, source)]
+    back_near, back_colour = grown.copy(), light.copy()
+    back_near.ravel()[here], back_colour.reshape(-1, 3)[here] = flat[source], behind
+
+    inset = np.zeros_like(near)
+    inset.ravel()[here] = np.hypot(*(at - origin)) - rim
+
+    here, behind, away = here[in_rim], behind[in_rim], (at - origin)[:, in_rim]
+    inward = np.rint(away * (2 * rim + 1) / np.abs(away).max(0, initial=1)).astype(int)
+    (inner, is_clean), deeper = (checked(origin[:, in_rim] + by * inward, here) for by in (1, 2))
+    inner, is_clean = np.where(is_clean, inner, deeper[0]), is_clean | deeper[1]
+    is_front = _is_front(near, grown, back_near).ravel()[here]
+    seen, front = pixels[here], pixels[inner]
+    share = _front_share(seen, front, behind, is_front, is_clean)[:, None]
+    if focus is not None:
+        is_softer = np.abs(back_near.ravel()[here] - focus) > np.abs(flat[here] - focus)
+        rest = (seen - share * front) / (1 - share).clip(0.5)
+        behind = np.where((share < 0.5) & is_softer[:, None], rest.clip(0), behind)
+    darker = 1 - (seen + 1e-3) / (behind + 1e-3)  # the front cannot take light away
+    share = np.maximum(share, darker.max(1, keepdims=True))
+    colour, alpha = light.copy(), np.ones_like(near)
+    colour.reshape(-1, 3)[here], alpha.ravel()[here] = seen - (1 - share) * behind, share[:, 0]
+    back_colour.reshape(-1, 3)[here] = behind
+    return Layers(grown, colour, alpha, back_near, back_colour, inset)
+
+
+def _is_front(near: np.ndarray, front: np.ndarray, back: np.ndarray) -> np.ndarray:
+    return near - back > np.minimum((front - back) / 2, 3 * STEP)
+
+
+def _beside_steps(near: np.ndarray) -> np.ndarray:
+    found = np.zeros(near.shape, bool)
+    for values, marks in ((near, found), (near.T, found.T)):
+        is_step = np.abs(np.diff(values, axis=0)) > STEP
+        marks[1:] |= is_step
+        marks[:-1] |= is_step
+    return found
+
+
+def _sources(near: np.ndarray, height: float, rim: int, reach: int) -> np.ndarray:
+    """For each pixel, the index of the closest one at the foot of a step that it stands above, or
+    −1. It spreads from those feet, one pixel at a time."""
+    columns = near.shape[1]
+    flat = np.pad(near, 1, constant_values=-np.inf).ravel()
+    source = np.full(len(flat), -1, np.int32)
+    is_ledge = near - cv2.erode(near, np.ones((4 * rim + 3,) * 2)) > 3 * STEP  # it is not behind
+    is_foot = cv2.dilate(near, np.ones((3, 3))) - near > height
+    front = np.flatnonzero(np.pad(is_foot & ~is_ledge, 1))
+    carried, row = front.astype(np.int32), columns + 2
+    for turn in range(reach):
+        moves = (1, -1, row, -row) + (row + 1, row - 1, 1 - row, -1 - row) * (turn % 2)
+        reached = []
+        for move in moves:
+            places = front + move
+            is_new = (source[places] < 0) & (flat[places] - flat[carried] > STEP)
+            source[places[is_new]] = carried[is_new]
+            reached.append(places[is_new])
+        front = np.concatenate(reached)
+        carried = source[front]
+    inner = source.reshape(-1, row)[1:-1, 1:-1].ravel()
+    return np.where(inner < 0, -1, (inner // row - 1) * columns + inner % row - 1)
+
+
+def _front_share(
+    seen: np.ndarray, front: np.ndarray, back: np.ndarray, side: np.ndarray, is_known: np.ndarray
+) -> np.ndarray:
+    """Where the colours are alike or do not explain the pixel, the depth's own `side` stands."""
+    span = front - back
+    length = (span**2).sum(1) + 1e-9
+    share = (((seen - back) * span).sum(1) / length).clip(0, 1)
+    error = ((seen - back - share[:, None] * span) ** 2).sum(1)
+    trust = is_known * (1.2 * length / (length + 30 * error + 0.002)).clip(0, 1)
+    return side + trust * (share - side)
+
+
+def coverage(photo: PhotoLike, depth: Depth) -> np.ndarray:
+    """The share of each pixel that the surface in the depth map covers: 1 away from steps."""
+    pixels, found = photo_of(photo, depth), np.empty(depth.values.shape, np.float32)
+    near, rim = nearness(depth), rim_width(pixels.shape)
+    for outer, inner in tiles(near.shape, 8 * rim):
+        layers = split(to_linear(pixels[outer]), near[outer], rim, 0, near.max())
+        is_front = _is_front(near[outer], layers.near, layers.back_near)
+        is_rim = layers.back_near < layers.near
+        found[outer][inner] = np.where(is_rim & ~is_front, 1 - layers.alpha, layers.alpha)[inner]
+    return found

@@ -1,0 +1,146 @@
+"""Read a video or a numbered sequence, a frame at a time."""
+
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io.containers import open_video
+from crispdepth.io.light import pq_light, tone_mapped
+from crispdepth.io.photo import read_photo
+from crispdepth.io.sequences import frames_of, is_pattern
+from crispdepth.io.size import check_size
+
+DEFAULT_RATE = 24.0
+_PQ = 16
+
+
+class Timing(NamedTuple):
+    number: int
+    start: int
+    """In the clip's ticks, as `length` is."""
+    length: int
+
+
+class Frame(NamedTuple):
+    pixels: np.ndarray
+    """Upright."""
+    timing: Timing
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    frames: Callable[[], Iterator[Frame]]
+    """Raises `CrispdepthError` where the clip breaks."""
+    count: int | None
+    tick: Fraction
+    rate: Fraction
+    has_sound: bool = False
+    pixel_aspect: Fraction = Fraction(1)
+
+
+def open_clip(path: Path, rate: float = DEFAULT_RATE) -> Clip:
+    """`rate` is for a sequence, which has none of its own."""
+    if is_pattern(path):
+        return _sequence(path, rate)
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        if stream.codec_context is None:
+            raise CrispdepthError(f"{path}: has a codec that cannot be decoded")
+        check_size(stream.width or 1, stream.height or 1, path)
+        aspect = stream.sample_aspect_ratio or Fraction(1)
+        if aspect != 1 and abs(next(container.decode(stream)).rotation) == 90:
+            aspect = 1 / aspect
+        return Clip(
+            path,
+            lambda: _one_size(decoded(path, _rgb)),
+            stream.frames or None,
+            stream.time_base or Fraction(1, 1000),
+            stream.average_rate or stream.guessed_rate or Fraction(DEFAULT_RATE),
+            bool(container.streams.audio),
+            aspect,
+        )
+
+
+def _sequence(pattern: Path, rate: float) -> Clip:
+    if not 0.01 <= rate <= 1000:
+        raise CrispdepthError(f"a frame rate is from 0.01 to 1000, not {rate:g}")
+    if not (files := frames_of(pattern)):
+        raise CrispdepthError(f"{pattern}: matches no file")
+    exact, first = Fraction(rate).limit_denominator(1001), next(iter(files))
+
+    def frames() -> Iterator[Frame]:
+        for number, path in files.items():
+            yield Frame(read_photo(path).pixels, Timing(number, number - first, 1))
+
+    return Clip(pattern, lambda: _one_size(frames()), len(files), 1 / exact, exact)
+
+
+def _one_size(frames: Iterator[Frame]) -> Iterator[Frame]:
+    shape = None
+    for frame in frames:
+        if (shape := shape or frame.pixels.shape) != frame.pixels.shape:
+            raise CrispdepthError(f"frame {frame.timing.number} has another size than the first")
+        yield frame
+
+
+def decoded(path: Path, to_array: Callable[[Any], np.ndarray]) -> Iterator[Frame]:
+    import av
+
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        tick = stream.time_base or Fraction(1, 1000)
+        usual = max(1, round(1 / (tick * (stream.guessed_rate or Fraction(DEFAULT_RATE)))))
+        last, packets, end = Timing(0, -usual, usual), 0, 0.0
+        try:
+            for packet in container.demux():
+                end = max(end, packet_end(packet))
+                if packet.stream is not stream:
+                    continue
+                packets += packet.size > 0
+                for frame in [] if packet.is_corrupt else stream.decode(packet):
+                    if frame.is_corrupt:
+                        raise CrispdepthError("a frame is damaged")
+                    start = frame.pts
+                    if start is None or (last.number and start <= last.start):
+                        start = last.start + last.length
+                    last = Timing(last.number + 1, start, max(frame.duration, 0) or usual)
+                    yield Frame(_upright(to_array(frame), frame), last)
+                if packet.is_corrupt:
+                    raise CrispdepthError("it is cut off or damaged")
+        except av.FFmpegError as error:
+            raise CrispdepthError(first_line(error)) from error
+        if not last.number:
+            raise CrispdepthError("it has no frames")
+        # Neither kind of file complains when it ends early.
+        stated, name = (container.duration or 0) / av.time_base, container.format.name
+        is_short = "matroska" in name and end + 2 * usual * tick < stated
+        if is_short or ("mov" in name and packets < len(stream.index_entries)):
+            raise CrispdepthError("it is cut off")
+
+
+def packet_end(packet: Any) -> float:
+    """In seconds."""
+    return float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0))
+
+
+def _rgb(frame: Any) -> np.ndarray:
+    if frame.color_trc == _PQ:
+        return tone_mapped(pq_light(frame.to_ndarray(format="rgb48le")))
+    return frame.to_ndarray(format="rgb24", interpolation="BICUBIC")
+
+
+def _upright(array: np.ndarray, frame: Any) -> np.ndarray:
+    """A display matrix turns a frame, and may mirror it."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        right, down, _, across, along = struct.unpack("5i", bytes(matrix)[:20])
+        if abs(down) > abs(right):
+            array, right, along = array.swapaxes(0, 1), across, down
+        array = array[:: -1 if along < 0 else 1, :: -1 if right < 0 else 1]
+    return np.ascontiguousarray(array)

@@ -1,0 +1,75 @@
+"""Write points or a mesh as PLY or GLB."""
+
+import io
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from crispdepth.errors import CrispdepthError
+from crispdepth.io.atomic import atomic
+from crispdepth.io.light import to_linear
+from crispdepth.io.tags import KEY
+
+SUFFIXES = (".ply", ".glb")
+_UNLIT, _TEXTURE_SIDE = "KHR_materials_unlit", 4096
+
+
+@dataclass(frozen=True)
+class Cloud:
+    points: np.ndarray
+    """N×3 float32."""
+    colours: np.ndarray
+    """N×3 uint8."""
+    faces: np.ndarray | None
+    places: np.ndarray
+    """N×2: where each point is in `photo`, from 0 to 1 and from its lower left corner."""
+    photo: np.ndarray
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        suffix = Path(path).suffix.lower()
+        if suffix not in SUFFIXES:
+            raise CrispdepthError(f"{path}: a cloud ends in {' or '.join(SUFFIXES)}")
+        with atomic(Path(path)) as partial:
+            partial.write_bytes(_ply(self) if suffix == ".ply" else _glb(self))
+
+
+def _ply(cloud: Cloud) -> bytes:
+    lines = ["ply", "format binary_little_endian 1.0", f"comment {KEY}"]
+    lines += [f"element vertex {len(cloud.points)}", *(f"property float {each}" for each in "xyz")]
+    lines += [f"property uchar {each}" for each in ("red", "green", "blue")]
+    rows = [np.hstack([cloud.points.astype("<f4").view(np.uint8), cloud.colours])]
+    if cloud.faces is not None:
+        lines += [f"element face {len(cloud.faces)}", "property list uchar int vertex_indices"]
+        rows.append(np.insert(cloud.faces.astype("<i4").view(np.uint8), 0, 3, axis=1))
+    return "\n".join([*lines, "end_header\n"]).encode() + b"".join(map(np.ndarray.tobytes, rows))
+
+
+def _glb(cloud: Cloud) -> bytes:
+    """glTF's vertex colours are linear, and a photo already has its lighting."""
+    import trimesh
+
+    shape: Any
+    if cloud.faces is None:
+        shape = trimesh.PointCloud(cloud.points, np.uint8(np.rint(255 * to_linear(cloud.colours))))
+    else:
+        texture, file = Image.fromarray(cloud.photo), io.BytesIO()
+        texture.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
+        texture.save(file, "JPEG", quality=95, subsampling=0)
+        paint = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.open(file))
+        visual = trimesh.visual.TextureVisuals(cloud.places, paint)
+        shape = trimesh.Trimesh(cloud.points, cloud.faces, visual=visual, process=False)
+
+    def finish(tree: dict[str, Any]) -> None:
+        material = tree.setdefault("materials", [{}])[0]
+        material.setdefault("pbrMetallicRoughness", {})["metallicFactor"] = 0
+        material |= {"doubleSided": True, "extensions": {_UNLIT: {}}}
+        tree["meshes"][0]["primitives"][0]["material"] = 0
+        rest = tree | {"extensionsUsed": [_UNLIT], "asset": {"version": "2.0", "generator": KEY}}
+        tree.clear()
+        tree |= {"asset": None} | rest  # first, where it marks the file as a result
+
+    return trimesh.exchange.gltf.export_glb(trimesh.Scene(shape), tree_postprocessor=finish)

@@ -1,0 +1,31 @@
+"""Open a video file, and nothing that it points to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crispdepth.errors import CrispdepthError, first_line
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+SUFFIXES = frozenset(".mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .mpg .mpeg .wmv .mxf .3gp".split())
+_OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,mxf"}
+"""A playlist with a video's suffix would fetch what it lists."""
+
+
+@contextmanager
+def open_video(path: Path) -> "Iterator[InputContainer]":
+    import av
+
+    try:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options=_OPTIONS, metadata_errors="replace") as container,
+        ):
+            if not container.streams.video:
+                raise CrispdepthError(f"{path}: has no picture")
+            yield container
+    except (av.FFmpegError, OSError) as error:
+        raise CrispdepthError(f"{path}: cannot be read as a video: {first_line(error)}") from error

@@ -1,0 +1,32 @@
+"""Between 8-bit sRGB codes and linear light."""
+
+import cv2
+import numpy as np
+
+_CODES = np.arange(256, dtype=np.float32) / 255
+_LINEAR = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4)
+_KNEE = 0.8
+
+
+def to_linear(pixels: np.ndarray) -> np.ndarray:
+    return cv2.LUT(pixels, _LINEAR)
+
+
+def to_codes(light: np.ndarray) -> np.ndarray:
+    light = light.clip(0, 1)
+    codes = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    return np.rint(codes * 255).astype(np.uint8)
+
+
+def tone_mapped(light: np.ndarray) -> np.ndarray:
+    """Codes for light with no upper bound. Highlights roll off and keep their detail."""
+    light = np.nan_to_num(light.astype(np.float32), posinf=1e4).clip(0, 1e4)
+    over = (light - _KNEE).clip(0)
+    return to_codes(light - over + (1 - _KNEE) * over / (over + 1 - _KNEE))
+
+
+def pq_light(codes: np.ndarray) -> np.ndarray:
+    """16-bit codes of SMPTE ST 2084, to light in which 1 is the reference white of 203 nits."""
+    power = np.linspace(0, 1, 65536, dtype=np.float32) ** (1 / 78.84375)
+    share = ((power - 0.8359375).clip(0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578125)
+    return (share * np.float32(10000 / 203))[codes]

@@ -1,0 +1,124 @@
+"""Write video: H.264 in MP4 to look at, and FFV1 in Matroska for 16-bit codes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io import tags
+from crispdepth.io.atomic import atomic
+from crispdepth.io.clips import Timing, packet_end
+from crispdepth.io.containers import open_video
+
+_COPIED_SOUND = ("aac", "mp3", "ac3", "eac3")
+_BT709 = 1
+
+
+@contextmanager
+def movie(
+    path: Path,
+    tag: tags.Tag,
+    tick: Fraction,
+    rate: Fraction,
+    sound: Path | None = None,
+    pixel_aspect: Fraction = Fraction(1),
+) -> Iterator[Callable[[np.ndarray, Timing], None]]:
+    """Gives a function that takes each frame: RGB for .mp4, or uint16 for .mkv."""
+    is_lossless = path.suffix.lower() == ".mkv"
+    try:
+        with atomic(path) as partial, ExitStack() as stack:
+            options = {} if is_lossless else {"movflags": "+faststart"}
+            kind = "matroska" if is_lossless else "mp4"
+            container = stack.enter_context(av.open(f"file:{partial}", "w", kind, options=options))
+            container.metadata["comment"] = tags.encode(tag)
+            picture = _Picture(container, is_lossless, tick, rate, pixel_aspect)
+            track = sound and _Sound(container, stack.enter_context(open_video(sound)))
+
+            def write(array: np.ndarray, timing: Timing) -> None:
+                picture.write(array, timing)
+                if track:
+                    track.write_until((timing.start + timing.length) * tick)
+
+            yield write
+            picture.mux(None)
+            if track:
+                track.finish()
+    except av.FFmpegError as error:
+        raise CrispdepthError(f"{path}: cannot be written: {first_line(error)}") from error
+
+
+class _Picture:
+    def __init__(
+        self, container: Any, is_lossless: bool, tick: Fraction, rate: Fraction, aspect: Fraction
+    ) -> None:
+        self.container, self.is_lossless, self.tick = container, is_lossless, tick
+        options = {"level": "3"} if is_lossless else {"crf": "16", "preset": "veryfast", "bf": "0"}
+        self.stream = container.add_stream("ffv1" if is_lossless else "libx264", rate, options)
+        codec = self.stream.codec_context
+        self.stream.time_base = codec.time_base = tick
+        codec.pix_fmt, codec.sample_aspect_ratio = "gray16le" if is_lossless else "yuv420p", aspect
+        if is_lossless:
+            codec.color_range = 2  # full
+        else:
+            codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        self.lengths: dict[int, int] = {}
+
+    def write(self, array: np.ndarray, timing: Timing) -> None:
+        if self.is_lossless:
+            frame = av.VideoFrame.from_ndarray(array, "gray16le")
+        else:  # players need even sides
+            even = np.pad(array, [(0, len(array) % 2), (0, array.shape[1] % 2), (0, 0)], "edge")
+            frame = av.VideoFrame.from_ndarray(even, "rgb24")
+            frame = frame.reformat(
+                format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+            )
+        if not self.stream.codec_context.is_open:
+            self.stream.width, self.stream.height = frame.width, frame.height
+        frame.pts, frame.time_base = timing.start, self.tick
+        self.lengths[timing.start] = timing.length
+        self.mux(frame)
+
+    def mux(self, frame: av.VideoFrame | None) -> None:
+        for packet in self.stream.encode(frame):
+            packet.duration = self.lengths.pop(packet.pts, 0)
+            self.container.mux(packet)
+
+
+class _Sound:
+    """The first track: copied if players take it in an MP4, and else encoded as AAC."""
+
+    def __init__(self, container: Any, source: Any) -> None:
+        tracks = [each for each in source.streams.audio if each.codec_context is not None]
+        self.container, self.is_copied = container, True
+        self.packets: Iterator[Any] = iter(())
+        if not tracks:
+            return
+        codec = tracks[0].codec_context
+        self.is_copied = codec.codec.canonical_name in _COPIED_SOUND and "mov" in source.format.name
+        if self.is_copied:
+            self.stream = container.add_stream_from_template(tracks[0])
+        else:
+            self.stream = container.add_stream("aac", 48000, layout="stereo")
+        self.packets = (each for each in source.demux(tracks[0]) if each.size)
+
+    def write_until(self, seconds: Fraction) -> None:
+        with suppress(av.InvalidDataError, av.EOFError):  # the picture's reader reports a break
+            for packet in self.packets:
+                is_last = packet_end(packet) >= seconds
+                if self.is_copied:
+                    packet.stream = self.stream
+                    self.container.mux(packet)
+                else:
+                    for frame in packet.decode():
+                        self.container.mux(self.stream.encode(frame))
+                if is_last:
+                    break
+
+    def finish(self) -> None:
+        if not self.is_copied:
+            self.container.mux(self.stream.encode(None))

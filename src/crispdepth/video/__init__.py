@@ -1,0 +1,6 @@
+"""Depth for video, which does not flicker."""
+
+from crispdepth.video.depth_clips import read_depth_clip
+from crispdepth.video.steady import Steadier
+
+__all__ = ["Steadier", "read_depth_clip"]

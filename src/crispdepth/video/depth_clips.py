@@ -1,0 +1,63 @@
+"""Read depth for a clip: a grey video, a numbered sequence, or one array of frames."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crispdepth.depth import Depth, check_scale, decode_depth, read_depth
+from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io import containers, tags
+from crispdepth.io.clips import decoded
+from crispdepth.io.sequences import frames_of, is_pattern
+from crispdepth.io.size import check_size
+
+_MOST_COLOUR = 6
+"""Compression leaves this much in a grey video."""
+
+
+def read_depth_clip(
+    path: Path, kind: str | None = None, scale: float | None = None, missing: float | None = None
+) -> Iterator[Depth]:
+    """The options are those of `read_depth`."""
+    check_scale(scale)
+    path = Path(path)
+    if is_pattern(path):
+        if not (files := frames_of(path)):
+            raise CrispdepthError(f"{path}: matches no file")
+        return (read_depth(each, kind, scale, missing) for each in files.values())
+    if path.suffix.lower() == ".npy":
+        tag, arrays = {}, _stacked(path)
+    elif path.suffix.lower() in containers.SUFFIXES:
+        tag = tags.of_video(path)
+        tags.check_readable(tag, path)
+        arrays = (each.pixels for each in decoded(path, lambda frame: _grey(frame, path)))
+    else:
+        raise CrispdepthError(
+            f"{path}: is one map; a clip needs a video, an NPY of frames, or z.####.exr"
+        )
+    return (decode_depth(each, tag, path, kind, scale, missing) for each in arrays)
+
+
+def _stacked(path: Path) -> Iterator[np.ndarray]:
+    """Mapped anew for each frame, so that the pages already read are let go."""
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
+    if array.ndim != 3 or array.dtype.kind not in "uif":
+        raise CrispdepthError(
+            f"{path}: has shape {array.shape}, but a clip's is frames×H×W numbers"
+        )
+    check_size(array.shape[2], array.shape[1], path)
+    return (np.lib.format.open_memmap(path, mode="r")[at] for at in range(len(array)))
+
+
+def _grey(frame: Any, path: Path) -> np.ndarray:
+    layout = frame.format
+    if len(layout.components) > 2:
+        glance = frame.to_ndarray(format="rgb24", width=64, height=64)
+        if np.ptp(glance, axis=2).mean() > _MOST_COLOUR:
+            raise CrispdepthError(f"{path}: is a colour video, not depth; use the grey one")
+    return frame.to_ndarray(format="gray16le" if layout.components[0].bits > 8 else "gray")

@@ -1,0 +1,102 @@
+"""Write a clip's depth. Floats are written as they come. Codes need a range that holds still, so
+they wait for the last frame."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from crispdepth.depth import Depth
+from crispdepth.effects.layers import coverage
+from crispdepth.errors import Report
+from crispdepth.io import encodings
+from crispdepth.io.atomic import atomic
+from crispdepth.io.clips import Clip, Frame
+from crispdepth.io.movies import movie
+from crispdepth.io.preview import draw_preview
+from crispdepth.io.sequences import frame_path
+from crispdepth.io.tags import Tag
+from crispdepth.video.spool import Spool
+
+_RANGED = ("mp4", "mkv", "preview", "png", "controlnet")
+Add = Callable[[Frame, Depth, bool], None]
+"""Takes a frame, its depth, and whether it starts a shot."""
+
+
+@contextmanager
+def clip_outputs(
+    clip: Clip, outputs: Mapping[str, Path], matte: bool, report: Report
+) -> Iterator[Add]:
+    ranged = {name: path for name, path in outputs.items() if name in _RANGED}
+    with ExitStack() as stack:
+        append = stack.enter_context(_stacked(outputs["npy"])) if "npy" in outputs else None
+        spool = None
+        if ranged:  # beside the results, since the system's own folder may be in memory
+            folder = next(iter(ranged.values())).parent
+            folder.mkdir(parents=True, exist_ok=True)
+            spool = Spool(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
+
+        def add(frame: Frame, depth: Depth, is_new_shot: bool) -> None:
+            for name in outputs.keys() - {*_RANGED, "npy"}:
+                covered = coverage(frame.pixels, depth) if matte and name == "exr" else None
+                depth.save(frame_path(outputs[name], frame.timing.number), name, coverage=covered)
+            if append is not None:
+                append(depth.values)
+            if spool is not None:
+                spool.add(depth, frame.timing, is_new_shot)
+
+        yield add
+        if spool is not None:
+            _write_ranged(clip, spool, ranged, report)
+
+
+@contextmanager
+def _stacked(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
+    """An NPY header leaves room for its first axis to grow."""
+    header = {"descr": "<f4", "fortran_order": False, "shape": (0,)}
+    with atomic(path) as partial, partial.open("wb") as file:
+        count = 0
+
+        def append(values: np.ndarray) -> None:
+            nonlocal count
+            count += 1
+            file.seek(0)
+            np.lib.format.write_array_header_1_0(file, header | {"shape": (count, *values.shape)})
+            file.seek(0, 2)
+            file.write(values.astype("<f4").data)
+
+        yield append
+
+
+def _write_ranged(clip: Clip, spool: Spool, outputs: Mapping[str, Path], report: Report) -> None:
+    exact = Depth(np.ones((1, 1)), spool.kind, spool.camera).tag("png") | {"range": spool.whole}
+    tags: dict[str, Tag] = {
+        "mkv": exact,
+        "mp4": {"kind": "disparity", "encoding": "controlnet"},
+        "preview": {"kind": spool.kind, "encoding": "preview"},
+    }
+    with ExitStack() as stack:
+        movies = {}
+        for name in outputs.keys() & tags:
+            sound = clip.path if clip.has_sound and name != "mkv" else None
+            opened = movie(
+                outputs[name], tags[name], clip.tick, clip.rate, sound, clip.pixel_aspect
+            )
+            movies[name] = stack.enter_context(opened)
+        frames = stack.enter_context(closing(each for each in clip.frames()))
+        for at, (depth, timing, shot) in enumerate(spool, 1):
+            inverse = depth.inverse
+            for name, path in outputs.items():
+                if name == "mkv":
+                    movies[name](encodings.pack_inverse(inverse, spool.whole)[0], timing)
+                elif name == "mp4":
+                    movies[name](encodings.pack_controlnet(inverse, shot), timing)
+                elif name == "preview":
+                    movies[name](
+                        draw_preview(inverse, depth.kind, next(frames).pixels, shot), timing
+                    )
+                else:
+                    depth.save(frame_path(path, timing.number), name, span=shot)
+            report("Encoding", at, spool.count)
