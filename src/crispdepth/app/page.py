@@ -69,9 +69,9 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
         return max(0, click.index[0] + 0.5) / columns, max(0, click.index[1] + 0.5) / rows
 
     @guarded
-    def build(work: Work | None, ratio: float) -> tuple[Any, Any]:
+    def build(work: Work | None, ratio: float, is_seen: bool) -> tuple[Any, Any]:
         is_disparity = work is not None and work.depth.kind == "disparity"
-        return work and str(work.model(ratio)), gr.update(visible=is_disparity)
+        return str(work.model(ratio)) if work and is_seen else None, gr.update(visible=is_disparity)
 
     @guarded
     def make(
@@ -81,7 +81,7 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
         return [str(makers[name]()) for name in names if name in makers] or None
 
     with gr.Blocks(analytics_enabled=False, title="crispdepth", delete_cache=(3600, 86400)) as page:
-        work, focus = gr.State(), gr.State()
+        work, focus, is_seen = gr.State(), gr.State(), gr.State(False)
         gr.Markdown("## crispdepth\nDepth with sharp edges. Your files stay on this machine.")
         with gr.Row():
             with gr.Column(scale=1, min_width=260):
@@ -114,7 +114,7 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
                     aperture = gr.Slider(
                         0, MOST_APERTURE, DEFAULT_APERTURE, step=0.1, label="Aperture"
                     )
-                with gr.Tab("3D"):
+                with gr.Tab("3D") as solid:
                     viewer = gr.Model3D(
                         label="Drag to turn",
                         interactive=False,
@@ -137,7 +137,7 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
             scale.submit,
             scale.blur,
         ]
-        results = [work, focus, slider, caption, wanted]
+        results, shape = [work, focus, slider, caption, wanted], [work, ratio, is_seen]
         cleared = gr.on(
             changes,
             lambda: [None] * 4,
@@ -146,9 +146,11 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
             trigger_mode="always_last",
         )
         started = cleared.then(start, settings, results, trigger_mode="always_last")
-        started.then(blur, lens, picture).then(build, [work, ratio], [viewer, ratio])
+        started.then(blur, lens, picture).then(build, shape, [viewer, ratio])
+        # The viewer stays empty if it is given a model before it has been shown.
+        solid.select(lambda: True, None, is_seen).then(build, shape, [viewer, ratio])
         picture.select(aim, work, focus).then(blur, lens, picture)
         aperture.change(blur, lens, picture, trigger_mode="always_last")
-        ratio.release(build, [work, ratio], [viewer, ratio])
+        ratio.release(build, shape, [viewer, ratio])
         button.click(make, [work, wanted, focus, aperture, ratio], files)
     return page

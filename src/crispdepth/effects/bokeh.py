@@ -17,8 +17,8 @@ from crispdepth.io.light import to_codes, to_linear
 from crispdepth.io.photo import PhotoLike
 from crispdepth.models.subject import find_subject
 
-DEFAULT_APERTURE, MOST_APERTURE = 1.5, 6.0
-_SUBJECT_DEPTH = 0.2
+DEFAULT_APERTURE, MOST_APERTURE = 2.0, 6.0
+_SUBJECT_DEPTH = 0.15
 _GROWTH, _LEAST_RADIUS = 1.25, 6
 """From one slice's radius to the next. A disc is drawn at a size where it is at least so wide."""
 

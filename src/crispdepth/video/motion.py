@@ -8,7 +8,7 @@ import numpy as np
 _FLOW_PIXELS, _LEAST_SIDE, _LONGEST_SIDE = 300_000, 32, 1024
 _SLIP = 1.5
 """Pixels by which the flow there and back may disagree."""
-_CUT = 0.5
+_CUT = 0.4
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,132 @@
+"""The page, served by the real command and used in Chromium."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from skimage import data
+
+import crispdepth
+from crispdepth.data.two_layers import TwoLayers
+
+SCENE = TwoLayers(data.astronaut()[20:180, 130:330], data.coffee()[100:260, 300:500])
+GUARD = (
+    "import os, sys; sys.addaudithook(lambda event, given: event == 'socket.getaddrinfo'"
+    " and given[0] not in (None, '127.0.0.1') and os._exit(9));"
+    "from crispdepth.cli.main import main; main()"
+)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, tiny_models):
+    home, scratch = (tmp_path_factory.mktemp(each) for each in ("home", "scratch"))
+    (home / "secret.txt").write_text("secret")
+    command = [sys.executable, "-c", GUARD, "app", "--port", "0", "--model", tiny_models.metric]
+    environment = os.environ | {"TMPDIR": str(scratch), "GRADIO_ALLOWED_PATHS": str(home)}
+    with subprocess.Popen(
+        command, cwd=home, env=environment, stderr=subprocess.PIPE, text=True
+    ) as process:
+        address = next(each for each in process.stderr if each.startswith("Open ")).split()[1][:-1]
+        yield SimpleNamespace(address=address, home=home)
+        assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=30)
+    assert not list(scratch.glob("crispdepth-*"))
+
+
+def ask(url, body=None, **headers):
+    content = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(url, content, {"Content-Type": "application/json", **headers})
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return answer.status, answer.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, ""
+
+
+def test_it_serves_this_machine_and_its_own_files_alone(server):
+    assert server.address.startswith("http://127.0.0.1:")
+    assert ask(server.address)[0] == 200
+    assert ask(server.address, Host="elsewhere.test")[0] == 403
+    assert ask(server.address, Origin="http://elsewhere.test")[0] == 403
+    for name in ("secret.txt", server.home / "secret.txt"):
+        assert ask(f"{server.address}/gradio_api/file={name}")[0] == 403
+
+
+def test_a_file_that_was_not_uploaded_is_not_read(server):
+    Image.fromarray(SCENE.view()).save(path := server.home / "private.png")
+    photo = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
+    given = {"data": [photo, None, "metric", 0, "general", "fast"]}
+    event = json.loads(ask(f"{server.address}/gradio_api/call/start", given)[1])["event_id"]
+    assert "event: error" in ask(f"{server.address}/gradio_api/call/start/{event}")[1]
+
+
+@pytest.fixture
+def page(server):
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        page, outside = browser.new_page(viewport={"width": 1280, "height": 900}), []
+
+        def stop(route):
+            outside.append(route.request.url)
+            route.abort()
+
+        page.route(lambda url: not url.startswith((server.address, "blob:", "data:")), stop)
+        expect.set_options(timeout=60_000)
+        page.goto(server.address)
+        yield page
+        assert outside == []
+
+
+def download(page, name):
+    with page.expect_download() as waiting:
+        page.locator(f"#files a[download='{name}']").click()
+    return waiting.value.path()
+
+
+def test_a_depth_file_is_sharpened_focused_turned_and_downloaded(page, tmp_path):
+    Image.fromarray(SCENE.view()).save(tmp_path / "my photo.png")
+    np.save(tmp_path / "z.npy", SCENE.depth.resized(40, 50).values)
+    page.locator("#photo input[type=file]").set_input_files(tmp_path / "my photo.png")
+    expect(page.locator("#caption")).to_contain_text("predicted: metric depth, 200×160")
+    page.locator("#depth input[type=file]").set_input_files(tmp_path / "z.npy")
+    expect(page.get_by_text("z.npy: does not say what its values mean")).to_be_visible()
+    page.get_by_label("Its kind").click()
+    page.get_by_role("option", name="metric").click()
+    expect(page.locator("#caption")).to_contain_text("sharpened")
+    expect(page.locator("#slider img")).to_have_count(2)
+
+    page.get_by_role("tab", name="Bokeh").click()
+    picture = page.locator("#bokeh img")
+    first, box = picture.get_attribute("src"), picture.bounding_box()
+    picture.click(position={"x": box["width"] / 2 - 70, "y": box["height"] / 2 - 70})
+    expect(picture).not_to_have_attribute("src", first)
+
+    with page.expect_response(lambda each: each.url.endswith(".glb") and each.ok, timeout=60_000):
+        page.get_by_role("tab", name="3D").click()
+    expect(page.locator("#viewer canvas")).to_be_visible()
+
+    page.get_by_role("tab", name="Download").click()
+    for name in ("Depth: exr", "Mesh: ply", "Bokeh", "Stereo pair", "Parallax loop"):
+        page.get_by_role("checkbox", name=name).check()
+    page.get_by_role("button", name="Make files").click()
+    expect(page.locator("#files a[download]")).to_have_count(6)
+    shutil.copy(download(page, "my photo.exr"), tmp_path / "found.exr")
+    found = crispdepth.read_depth(tmp_path / "found.exr")
+    assert np.mean(np.abs(found.values - SCENE.depth.values) > 0.1) < 0.02
+    change = np.abs(np.int16(Image.open(Path(download(page, "my photo_bokeh.jpg")))) - SCENE.view())
+    assert change[SCENE.distance > 9].mean() < 0.5 * change[SCENE.distance < -9].mean()
