@@ -5,6 +5,8 @@ blurred by its own disc, and fills as much of the lens as is still open at each 
 """
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -18,7 +20,7 @@ from crispdepth.io.photo import PhotoLike
 from crispdepth.models.subject import find_subject
 
 DEFAULT_APERTURE, MOST_APERTURE = 2.0, 6.0
-_SUBJECT_DEPTH = 0.15
+_SUBJECT_DEPTH, _MOST_SHRINK = 0.15, 64
 _GROWTH, _LEAST_RADIUS = 1.25, 6
 """From one slice's radius to the next. A disc is drawn at a size where it is at least so wide."""
 
@@ -42,12 +44,17 @@ def bokeh(
     near -= near.clip(*_sharp_range(pixels, near, focus))
     reach, rim = math.ceil(_GROWTH * scale * np.abs(near).max()) + 1, rim_width(pixels.shape)
     result = np.empty_like(pixels)
-    for outer, inner in tiles(near.shape, -(-(reach + 4 * rim + 8) // 64) * 64):
+
+    def blur(outer: tuple[slice, ...], inner: tuple[slice, ...]) -> None:
         light = to_linear(pixels[outer])
         if highlights:
             light *= 1 + (2**highlights - 1) * (light.min(2, keepdims=True) * 10 - 9).clip(0)
         blurred = _blurred(split(light, near[outer], rim, reach, 0), scale)
         result[outer][inner] = to_codes(blurred[inner])
+
+    margin = math.ceil((reach + 4 * rim + 8) / _MOST_SHRINK) * _MOST_SHRINK
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        list(pool.map(blur, *zip(*tiles(near.shape, margin), strict=True)))
     return result
 
 
@@ -106,7 +113,7 @@ def _blurred(layers: Layers, scale: float) -> np.ndarray:
 def _disc_blur(values: np.ndarray, radius: float) -> np.ndarray:
     if radius == 0:
         return values
-    factor = 2 ** int(min(6, max(0, math.log2(radius / _LEAST_RADIUS))))
+    factor = min(_MOST_SHRINK, 2 ** int(max(0, math.log2(radius / _LEAST_RADIUS))))
     rows, columns = values.shape[:2]
     if factor > 1:
         values = cv2.copyMakeBorder(

@@ -1,15 +1,15 @@
 """Predict or refine a clip, as a stream."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import tee
 
 import numpy as np
 
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError, Report
-from crispdepth.io.clips import DEFAULT_RATE, open_clip
+from crispdepth.io.clips import DEFAULT_RATE, Clip, Frame, open_clip
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.jobs import Job
 from crispdepth.video.steady import Steadier
@@ -30,8 +30,7 @@ def run_clip(job: Job, find: Finder, options: Options, report: Report = lambda *
     from crispdepth.video.outputs import clip_outputs  # PyAV takes long to import
 
     clip, steadier, done, fault = open_clip(job.photo, options.rate), Steadier(), 0, None
-    frames, shown = tee(clip.frames())
-    pairs = zip(find(each.pixels for each in shown), frames, strict=False)
+    pairs = _with_frames(clip, find)
     with ExitStack() as stack:
         while True:
             try:
@@ -54,6 +53,17 @@ def run_clip(job: Job, find: Finder, options: Options, report: Report = lambda *
         kept = f"; its first {done} frames are written" if done else ""
         named = "" if str(fault).startswith(str(job.photo)) else f"{job.photo}: "
         raise CrispdepthError(f"{named}{fault}{kept}")
+
+
+def _with_frames(clip: Clip, find: Finder) -> Iterator[tuple[Depth, Frame]]:
+    waiting = deque[Frame]()
+
+    def pixels() -> Iterator[np.ndarray]:
+        for frame in clip.frames():
+            waiting.append(frame)
+            yield frame.pixels
+
+    return ((depth, waiting.popleft()) for depth in find(pixels()))
 
 
 def paired(depths: Iterator[Depth], sharpen: Callable[[np.ndarray, Depth], Depth]) -> Finder:
