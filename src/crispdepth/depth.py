@@ -79,7 +79,7 @@ class Depth:
         tag: dict[str, object] = {"kind": self.kind, "encoding": encoding}
         if self.camera is not None:
             tag["camera"] = asdict(self.camera)
-        return tag | ({"sky": True} if self.has_flat_sky else {})
+        return tag | ({"sky": True} if encoding != "controlnet" and self.has_flat_sky else {})
 
     def resized(self, height: int, width: int) -> "Depth":
         """Bilinear, so nothing overshoots. Holes keep their shape and add nothing to a neighbour.

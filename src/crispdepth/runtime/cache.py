@@ -26,16 +26,18 @@ def cache_folder() -> Path:
 
 
 def entry(name: str, files: Iterable[Path], *facts: object) -> Path:
-    """Large files are known by their place, size and times, since reading them would take long."""
+    """A large file is known by its place, size, time and a part, since all would take long."""
     digest = hashlib.sha256(repr((_code(), facts)).encode())
     for path in files:
-        with suppress(OSError):  # the build says what is wrong
+        with suppress(OSError), path.open("rb") as file:  # the build says what is wrong
             status = path.stat()
-            if status.st_size < _SMALL:
-                digest.update(path.read_bytes())
-            else:
-                stamp = path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-                digest.update(repr(stamp).encode(errors="replace"))
+            is_large = status.st_size > _SMALL
+            if is_large:  # whole seconds, which a copy into a container keeps
+                digest.update(
+                    ascii((path.resolve(), status.st_size, int(status.st_mtime))).encode()
+                )
+                file.seek(status.st_size // 2)
+            digest.update(file.read(_SMALL // 32 if is_large else -1))
     return cache_folder() / f"{name}-{digest.hexdigest()[:32]}{_SUFFIX}"
 
 

@@ -35,7 +35,7 @@ def find_motion(before: np.ndarray, now: np.ndarray, shape: tuple[int, ...]) -> 
     greys = [cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (before, now)]
     back, forth = _flow(greys[1], greys[0]), _flow(*greys)
     places = _grid(now.shape) + back
-    old, new = (cv2.GaussianBlur(np.float32(each), (0, 0), 1) for each in (before, now))
+    old, new = (cv2.GaussianBlur(each.astype(np.float32), (0, 0), 1) for each in (before, now))
     old = _sampled(old, places)
     slip = np.linalg.norm(back + _sampled(forth, places), axis=2)
     inside = _sampled(np.ones_like(slip), places, border=cv2.BORDER_CONSTANT) > 0.5

@@ -124,7 +124,7 @@ def _surface_change(now: np.ndarray, past: np.ndarray, motion: Motion) -> np.nda
 def _with_values(depth: Depth, values: np.ndarray) -> Depth:
     """All sky keeps one depth, beyond everything else, and its mask follows the outline."""
     sky = depth.sky
-    if sky is not None and sky.any() and not sky.all() and depth.kind != "disparity":
+    if sky is not None and depth.has_flat_sky and not sky.all() and depth.kind != "disparity":
         inner = cv2.erode(sky.view(np.uint8), np.ones((9, 9), np.uint8)) > 0
         far = np.median(values[inner if inner.any() else sky][::7])
         outer = cv2.dilate(sky.view(np.uint8), np.ones((9, 9), np.uint8)) > 0
