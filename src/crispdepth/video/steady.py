@@ -15,7 +15,7 @@ from crispdepth.io.photo import PhotoLike, read_photo
 from crispdepth.snap.levels import FAR, without_holes
 from crispdepth.video.motion import Motion, find_motion, small_copy
 
-_KEEP, _KEEP_OUTLINE = 0.8, 0.75
+_KEEP, _KEEP_OUTLINE = 0.88, 0.85
 """The past's share in a surface, and in the place of an outline."""
 _SAME_SURFACE, _STEP, _BEND = 0.1, 0.05, 0.008
 _RELEASE = {"metric": 0.1, "relative": 0.02, "disparity": 0.01}
