@@ -245,6 +245,14 @@ def test_a_cut_starts_afresh():
     assert steady.is_new_shot
 
 
+def test_an_object_that_approaches_lags_little():
+    steady, values = Steadier(), np.full((170, 170), 4.0)
+    for at in range(20):
+        values[50:120, 50:120] = 2 * 0.98**at
+        found = steady(SCENE[:170, :170], Depth(values, "metric")).values
+    np.testing.assert_allclose(found, values, rtol=0.05)
+
+
 def test_metres_follow_a_camera_that_advances():
     steady = Steadier()
     for at in range(25):

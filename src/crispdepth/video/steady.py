@@ -17,7 +17,7 @@ from crispdepth.video.motion import Motion, find_motion, small_copy
 
 _KEEP, _KEEP_OUTLINE = 0.88, 0.85
 """The past's share in a surface, and in the place of an outline."""
-_SAME_SURFACE, _STEP, _BEND = 0.1, 0.05, 0.008
+_SAME_SURFACE, _MOST_LAG, _STEP, _BEND = 0.1, 0.05, 0.05, 0.008
 _RELEASE = {"metric": 0.1, "relative": 0.02, "disparity": 0.01}
 """The share of the held scale that returns to the model's own in each frame, so it cannot drift."""
 
@@ -107,7 +107,10 @@ def _surface_change(now: np.ndarray, past: np.ndarray, motion: Motion) -> np.nda
     """Towards the past. A pixel at a step, or with no past, follows its neighbours."""
     was = motion.carry(past)
     change, is_calm = was - now, np.maximum(_bend(now), _bend(was)) < _BEND
-    weight = is_calm * motion.trust * (2 - np.abs(change) / _SAME_SURFACE).clip(0, 1)
+    # An object that approaches must not lag far behind. Distant things are noisier, and slower.
+    leeway = np.exp((np.median(now[::8, ::8]) - np.maximum(now, was)).clip(0, 1.5))
+    weight = is_calm * motion.trust * (2 - np.abs(change) / (_SAME_SURFACE * leeway)).clip(0, 1)
+    change = change.clip(-_MOST_LAG * leeway, _MOST_LAG * leeway)
     spread = cv2.ximgproc.dtFilter(
         now,
         np.dstack([weight * change, weight]),
