@@ -54,49 +54,58 @@ def split(
     With a `focus`, the layers are for blurring. High steps then come before low ones, and what the
     layers do not explain in the rim goes to the more blurred one, where it shows least.
     """
-    square = np.ones((2 * rim + 1,) * 2, np.uint8)
+    square, pixels = np.ones((2 * rim + 1,) * 2, np.uint8), light.reshape(-1, 3)
     is_rim = cv2.dilate(_beside_steps(near).view(np.uint8), square[2:, 2:]) > 0
     grown = np.where(is_rim, cv2.dilate(near, square), near)
     sources = np.full(near.size, -1)
     for height in (STEP,) if focus is None else _HEIGHTS:
         sources = np.where(sources < 0, _sources(grown, height, rim, reach + 2 * rim), sources)
     here = np.flatnonzero(sources >= 0)
-    source, pixels, flat = sources[here], light.reshape(-1, 3), grown.ravel()
-    at, origin = (np.stack(np.divmod(each, near.shape[1])) for each in (here, source))
+    source = sources[here]
+    origin = np.stack(np.divmod(source, near.shape[1]))
+    away = np.stack(np.divmod(here, near.shape[1])) - origin
+    back_near, inset = grown.copy(), np.zeros_like(near)
+    back_near.flat[here], inset.flat[here] = grown.flat[source], np.hypot(*away) - rim
 
     def checked(places: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Indices, and whether each is a clean pixel of the same surface as `like`."""
         found = np.ravel_multi_index(tuple(places), near.shape, "clip")
-        return found, (np.abs(flat[found] - flat[like]) < 2 * STEP) & ~is_rim.ravel()[found]
+        return found, (np.abs(grown.flat[found] - grown.flat[like]) < 2 * STEP) & ~is_rim.flat[
+            found
+        ]
 
-    mirrored, is_clean = checked(2 * origin - at, source)
-    in_rim = is_rim.ravel()[here] & (
-        cv2.erode(near, square).ravel()[here] < flat[source] + 3 * STEP
-    )
-    behind = pixels[np.where(is_clean & ~in_rim, mirrored, source)]
-    back_near, back_colour = grown.copy(), light.copy()
-    back_near.ravel()[here], back_colour.reshape(-1, 3)[here] = flat[source], behind
+    in_rim = (is_rim & (cv2.erode(near, square) < back_near + 3 * STEP)).flat[here]
+    mirrored, is_clean = checked(origin - away, source)
+    colour, back_colour, alpha = pixels.copy(), pixels.copy(), np.ones_like(near)
+    back_colour[here] = pixels[np.where(is_clean & ~in_rim, mirrored, source)]
 
-    inset = np.zeros_like(near)
-    inset.ravel()[here] = np.hypot(*(at - origin)) - rim
-
-    here, behind, away = here[in_rim], behind[in_rim], (at - origin)[:, in_rim]
+    # In the rim, the front's own colour is taken from farther in.
+    here, origin, away = here[in_rim], origin[:, in_rim], away[:, in_rim]
     inward = np.rint(away * (2 * rim + 1) / np.abs(away).max(0, initial=1)).astype(int)
-    (inner, is_clean), deeper = (checked(origin[:, in_rim] + by * inward, here) for by in (1, 2))
-    inner, is_clean = np.where(is_clean, inner, deeper[0]), is_clean | deeper[1]
-    is_front = _is_front(near, grown, back_near).ravel()[here]
-    seen, front = pixels[here], pixels[inner]
-    share = _front_share(seen, front, behind, is_front, is_clean)[:, None]
-    if focus is not None:
-        is_softer = np.abs(back_near.ravel()[here] - focus) > np.abs(flat[here] - focus)
-        rest = (seen - share * front) / (1 - share).clip(0.5)
-        behind = np.where((share < 0.5) & is_softer[:, None], rest.clip(0), behind)
-    darker = 1 - (seen + 1e-3) / (behind + 1e-3)  # the front cannot take light away
-    share = np.maximum(share, darker.max(1, keepdims=True))
-    colour, alpha = light.copy(), np.ones_like(near)
-    colour.reshape(-1, 3)[here], alpha.ravel()[here] = seen - (1 - share) * behind, share[:, 0]
-    back_colour.reshape(-1, 3)[here] = behind
+    (inner, is_clean), deeper = (checked(origin + by * inward, here) for by in (1, 2))
+    colours = pixels[here], pixels[np.where(is_clean, inner, deeper[0])], back_colour[here]
+    share = _front_share(
+        *colours, _is_front(near, grown, back_near).flat[here], is_clean | deeper[1]
+    )
+    is_softer = focus is not None and (abs(back_near - focus) > abs(grown - focus)).flat[here]
+    colour[here], alpha.flat[here], back_colour[here] = _unmixed(*colours, share, is_softer)
+    colour, back_colour = (each.reshape(light.shape) for each in (colour, back_colour))
     return Layers(grown, colour, alpha, back_near, back_colour, inset)
+
+
+def _unmixed(
+    seen: np.ndarray,
+    front: np.ndarray,
+    back: np.ndarray,
+    share: np.ndarray,
+    is_softer: np.ndarray | bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The front's light, its share and the back's colour, which together give what was `seen`."""
+    rest = (seen - share[:, None] * front) / (1 - share[:, None]).clip(0.5)
+    back = np.where(((share < 0.5) & is_softer)[:, None], rest.clip(0), back)
+    darker = 1 - (seen + 1e-3) / (back + 1e-3)  # the front cannot take light away
+    share = np.maximum(share, darker.max(1))
+    return seen - (1 - share[:, None]) * back, share, back
 
 
 def _is_front(near: np.ndarray, front: np.ndarray, back: np.ndarray) -> np.ndarray:
