@@ -89,8 +89,8 @@ def split(
     )
     is_softer = focus is not None and (abs(back_near - focus) > abs(grown - focus)).flat[here]
     colour[here], alpha.flat[here], back_colour[here] = _unmixed(*colours, share, is_softer)
-    colour, back_colour = (each.reshape(light.shape) for each in (colour, back_colour))
-    return Layers(grown, colour, alpha, back_near, back_colour, inset)
+    front, back = (each.reshape(light.shape) for each in (colour, back_colour))
+    return Layers(grown, front, alpha, back_near, back, inset)
 
 
 def _unmixed(
