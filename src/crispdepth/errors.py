@@ -10,6 +10,11 @@ class CrispdepthError(ValueError):
     """Bad input, with a one-line message that names the cause."""
 
 
+def naming(path: object, error: Exception) -> str:
+    """The error's message, starting with the file that it is about."""
+    return str(error) if str(error).startswith(str(path)) else f"{path}: {error}"
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, cut to fit inside a one-line message."""
     lines = str(getattr(error, "strerror", None) or error).strip().splitlines()

@@ -11,7 +11,7 @@ import numpy as np
 from crispdepth import effects
 from crispdepth.depth import Depth
 from crispdepth.effects.cloud import MOST_POINTS
-from crispdepth.effects.files import DEFAULT_SECONDS, save_loop, save_picture
+from crispdepth.effects.files import DEFAULT_SECONDS, save_loop, save_map, save_picture
 from crispdepth.effects.parallax import DEFAULT_SHIFT
 from crispdepth.io.clouds import Cloud
 from crispdepth.io.encodings import normalise
@@ -71,8 +71,7 @@ class Work:
             return make
 
         def map_writer(name: str) -> Callable[[Path], None]:
-            covered = (lambda: effects.coverage(photo, depth)) if name == "exr" else lambda: None
-            return lambda path: depth.save(path, name, photo=photo, coverage=covered())
+            return lambda path: save_map(path, name, photo, depth, matte=True)
 
         found = {
             f"Depth: {name}": made(each.ending, map_writer(name))

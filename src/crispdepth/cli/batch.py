@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from crispdepth.cli.console import complain, note, progress_bar, reporter
 from crispdepth.depth import Depth
-from crispdepth.effects import coverage
-from crispdepth.errors import CrispdepthError
+from crispdepth.effects.files import save_map
+from crispdepth.errors import CrispdepthError, naming
 from crispdepth.io.finding import is_clip
 from crispdepth.io.jobs import Job
 from crispdepth.io.photo import Photo, photo_pixels
@@ -40,8 +40,7 @@ def run_jobs(
     def skip(job: Job, error: CrispdepthError) -> None:
         if len(jobs) == 1:
             raise error
-        named = str(error).startswith(str(job.photo))
-        complain(error if named else CrispdepthError(f"{job.photo}: {error}"))
+        complain(CrispdepthError(naming(job.photo, error)))
         failed.append(job)
 
     def results(futures: list[tuple[Job, Future[Any]]]) -> Iterator[tuple[Job, Any]]:
@@ -106,8 +105,7 @@ def run_clips(jobs: Sequence[Job], find: Callable[[Job], Finder], options: Optio
 
 def save_depth(job: Job, photo: Photo, depth: Depth, matte: bool) -> None:
     for name, path in job.outputs.items():
-        covered = coverage(photo, depth) if matte and name == "exr" else None
-        depth.save(path, name, photo=photo, coverage=covered)
+        save_map(path, name, photo, depth, matte)
 
 
 def check_matte(jobs: Sequence[Job], matte: bool) -> None:

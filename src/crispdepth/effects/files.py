@@ -8,13 +8,14 @@ import numpy as np
 
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth, read_depth
+from crispdepth.effects.layers import coverage
 from crispdepth.effects.parallax import parallax_frames
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io import clouds, tags
 from crispdepth.io.clips import Timing
 from crispdepth.io.depth_files import write_array
 from crispdepth.io.jobs import refuse_foreign, refuse_inputs, refuse_others
-from crispdepth.io.photo import Photo, srgb
+from crispdepth.io.photo import Photo, PhotoLike, srgb
 from crispdepth.models import DEFAULT_MODEL, load, refine
 
 PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
@@ -58,6 +59,12 @@ def check_output(path: Path, suffixes: tuple[str, ...], *inputs: Path | None) ->
     refuse_foreign(path)
     if path.suffix.lower() in clouds.SUFFIXES:
         refuse_others(path, tags.KEY, [])
+
+
+def save_map(path: Path, name: str, photo: PhotoLike, depth: Depth, matte: bool) -> None:
+    """In the format `name`. Only an EXR has room for the `matte`."""
+    covered = coverage(photo, depth) if matte and name == "exr" else None
+    depth.save(path, name, photo=photo, coverage=covered)
 
 
 def save_picture(path: Path, pixels: np.ndarray, photo: Photo) -> None:

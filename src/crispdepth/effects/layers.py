@@ -1,7 +1,6 @@
 """Split a photo at its depth steps into what is in front, and what that hides."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +10,7 @@ from crispdepth.depth import Depth
 from crispdepth.effects.nearness import nearness, photo_of
 from crispdepth.io.light import to_linear
 from crispdepth.io.photo import PhotoLike
+from crispdepth.nn import nearby
 
 STEP = 0.02
 """In nearness."""
@@ -36,14 +36,8 @@ def rim_width(shape: tuple[int, ...]) -> int:
     return 2 + max(shape[:2]) // 1500
 
 
-def tiles(shape: tuple[int, ...], margin: int) -> Iterator[tuple[tuple[slice, ...], ...]]:
-    """Each tile with its margin, and its own part within that."""
-    size = max(_TILE, 3 * margin)
-    for corner in product(*(range(0, side, size) for side in shape[:2])):
-        yield (
-            tuple(slice(max(at - margin, 0), at + size + margin) for at in corner),
-            tuple(slice(min(at, margin), min(at, margin) + size) for at in corner),
-        )
+def tiles(shape: tuple[int, ...], margin: int) -> Iterator[nearby.Tile]:
+    return nearby.tiles(shape, max(_TILE, 3 * margin), margin)
 
 
 def split(

@@ -13,7 +13,7 @@ from crispdepth.camera import Camera
 from crispdepth.depth import Depth
 from crispdepth.models.base import Model
 from crispdepth.models.config import CONFIG_FILE, WEIGHTS_FILE, ModelConfig, read_model_config
-from crispdepth.models.stored import open_stored, shipped
+from crispdepth.models.stored import open_encoder, open_stored, shipped
 from crispdepth.nn.arrays import Run
 from crispdepth.nn.grid import CELL, PATCH, token_grid
 from crispdepth.nn.hub import find_trunk
@@ -47,11 +47,10 @@ class SharpEdgeModel(Model):
         self.kind, self.target, self.effort = config.kind, target, Effort.of(config, quality)
         own = [folder / CONFIG_FILE, folder / WEIGHTS_FILE]
         base = [] if config.swin else [find_trunk(config.trunk) / each.name for each in own]
-        trunk = base + own if config.tuned_blocks or config.swin else base
         decode = open_stored(target, "decode", folder, own + base)
         lay: Callable[[], Run] = cache(lambda: open_stored(target, "lay", folder, own))
         self.viewer = Viewer(
-            open_stored(target, "encode", folder, trunk),
+            open_encoder(target, folder, config),
             decode,
             lambda *arrays: lay()(*arrays),
             CELL if config.swin else PATCH,

@@ -5,9 +5,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crispdepth.models.config import WEIGHTS_FILE
+from crispdepth.models.config import CONFIG_FILE, WEIGHTS_FILE, ModelConfig
 from crispdepth.models.presets import WEIGHTS
 from crispdepth.nn.arrays import Run
+from crispdepth.nn.hub import find_trunk
 from crispdepth.runtime.target import Target
 
 if TYPE_CHECKING:
@@ -21,6 +22,15 @@ def open_stored(target: Target, name: str, folder: Path, files: Sequence[Path]) 
         return GRAPHS[name](folder)
 
     return target.open(name, files, build)
+
+
+def open_encoder(target: Target, folder: Path, config: ModelConfig) -> Run:
+    """Models that leave a trunk as it is share its graph."""
+    names = CONFIG_FILE, WEIGHTS_FILE
+    files = [] if config.swin else [find_trunk(config.trunk) / each for each in names]
+    if config.tuned_blocks or config.swin:
+        files += [folder / each for each in names]
+    return open_stored(target, "encode", folder, files)
 
 
 @cache

@@ -12,6 +12,7 @@ import numpy as np
 
 from crispdepth.nn.arrays import Run
 from crispdepth.nn.grid import resize_photo
+from crispdepth.nn.nearby import local_range
 from crispdepth.sharpedge.inference import Seen
 from crispdepth.sharpedge.sky import BEYOND, settle_sky
 
@@ -56,17 +57,13 @@ def _near_share(side: np.ndarray, first: np.ndarray, gap: np.ndarray) -> np.ndar
     size = side.shape[::-1]
     smooth = cv2.resize(side, first.shape[::-1], interpolation=cv2.INTER_AREA)
     small = min(SMALL_GAP, GAP_RATE * math.sqrt(side.size / first.size))
-    doubt = ((_range(first, 3) < GENTLE) & (gap < small)).astype(np.float32)
+    doubt = ((local_range(first, 1) < GENTLE) & (gap < small)).astype(np.float32)
     share: np.ndarray = cv2.resize(smooth, size)
     share /= GENTLE
     share += 0.5
     np.copyto(share, share > 0.5, where=cv2.resize(doubt, size) <= 0.5)
-    np.copyto(share, side > 0, where=_range(side, 5) > STEEP)
+    np.copyto(share, side > 0, where=local_range(side, 2) > STEEP)
     return share.clip(0, 1, out=share)
-
-
-def _range(values: np.ndarray, side: int) -> np.ndarray:
-    return cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
 
 
 def _pyramid(pixels: np.ndarray, working: int) -> list[np.ndarray]:

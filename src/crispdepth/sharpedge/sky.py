@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from crispdepth.nn.nearby import local_range
+
 BAND, STEP = 5, 0.1
 BEYOND = 1.5
 """All sky is this many times as far as the farthest other point."""
@@ -24,7 +26,6 @@ def settle_sky(
     _, patches = cv2.connectedComponents(mask.astype(np.uint8))
     means = np.bincount(patches.ravel(), depth.ravel()) / np.bincount(patches.ravel())
     sky = np.where(mask & (means < np.median(depth[~mask]))[patches], -sky, sky)
-    square = np.ones((BAND, BAND), np.uint8)
-    outline = cv2.morphologyEx((sky > 0).astype(np.uint8), cv2.MORPH_GRADIENT, square) > 0
+    outline = local_range((sky > 0).astype(np.uint8), BAND // 2) > 0
     rim = outline & (far - near > STEP)
     return np.where(rim, -1, sky), np.where(rim, 1, sky)

@@ -1,7 +1,6 @@
 """Run the network on a photo and a map of any size."""
 
 import math
-from itertools import product
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ from crispdepth.depth import Depth
 from crispdepth.io.encodings import value_range
 from crispdepth.nn.arrays import Run
 from crispdepth.nn.grid import resize_photo
+from crispdepth.nn.nearby import local_range, tiles
 from crispdepth.snap.levels import STRIDE, enlarged, to_levels, without_holes
 
 _TILE, _MARGIN, _PROBE = 768, 64, 320
@@ -41,15 +41,11 @@ def snap(network: Run, pixels: np.ndarray, depth: Depth) -> np.ndarray:
     return to_values(level).clip(low, high)
 
 
-def _range(level: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((2 * radius + 1,) * 2, np.uint8))
-
-
 def _step_width(level: np.ndarray) -> float:
     """How many pixels a step takes, judged on about one outline's worth of the steepest."""
-    slope = _range(level, 1)
+    slope = local_range(level, 1)
     steepest = slope >= np.quantile(slope[::2, ::2], 1 - 1 / min(level.shape))
-    heights = _range(level, max(3, max(level.shape) // 25))[steepest]
+    heights = local_range(level, max(3, max(level.shape) // 25))[steepest]
     return float(np.median(2 * heights / (slope[steepest] + 1e-6)))
 
 
@@ -69,7 +65,7 @@ def _is_averaged(network: Run, photo: np.ndarray, maps: list[np.ndarray]) -> boo
     Such a value tells how much of its cell is near, which the network may then rely on.
     """
     *planes, about = maps
-    steps = (_range(planes[0][0, ::4, ::4], 1) / 0.1).clip(0, 1) ** 2
+    steps = (local_range(planes[0][0, ::4, ::4], 1) / 0.1).clip(0, 1) ** 2
     density = cv2.blur(steps, (_PROBE // 4,) * 2, borderType=cv2.BORDER_CONSTANT)
     centre = 4 * np.array(np.unravel_index(density.argmax(), density.shape))
     part = tuple(slice(at, at + _PROBE) for at in (centre - _PROBE // 2).clip(0))
@@ -80,11 +76,8 @@ def _in_tiles(
     network: Run, photo: np.ndarray, maps: list[np.ndarray], averaged: bool
 ) -> np.ndarray:
     *planes, about = maps
-    rows, columns = photo.shape[:2]
-    result = np.empty((rows, columns), np.float32)
-    for corner in product(*(range(0, side, _TILE) for side in (rows, columns))):
-        outer = tuple(slice(max(at - _MARGIN, 0), at + _TILE + _MARGIN) for at in corner)
-        inner = tuple(slice(min(at, _MARGIN), min(at, _MARGIN) + _TILE) for at in corner)
+    result = np.empty(photo.shape[:2], np.float32)
+    for outer, inner in tiles(photo.shape, _TILE, _MARGIN):
         level = planes[0][0][outer]
         maps = [each[:, *outer] for each in planes]
         found, _ = _run(network, photo[outer], maps, about, averaged)

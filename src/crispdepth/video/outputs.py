@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from crispdepth.depth import Depth
-from crispdepth.effects.layers import coverage
+from crispdepth.effects.files import save_map
 from crispdepth.errors import Report
 from crispdepth.io import encodings
 from crispdepth.io.atomic import atomic
 from crispdepth.io.clips import Clip, Frame
 from crispdepth.io.movies import movie
+from crispdepth.io.photo import Photo
 from crispdepth.io.preview import draw_preview
 from crispdepth.io.sequences import frame_path
 from crispdepth.io.tags import Tag
@@ -40,8 +41,8 @@ def clip_outputs(
 
         def add(frame: Frame, depth: Depth, is_new_shot: bool) -> None:
             for name in outputs.keys() - {*_RANGED, "npy"}:
-                covered = coverage(frame.pixels, depth) if matte and name == "exr" else None
-                depth.save(frame_path(outputs[name], frame.timing.number), name, coverage=covered)
+                path = frame_path(outputs[name], frame.timing.number)
+                save_map(path, name, Photo(frame.pixels), depth, matte)
             if append is not None:
                 append(depth.values)
             if spool is not None:

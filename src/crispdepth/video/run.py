@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crispdepth.depth import Depth
-from crispdepth.errors import CrispdepthError, Report
+from crispdepth.errors import CrispdepthError, Report, naming
 from crispdepth.io.clips import DEFAULT_RATE, Clip, Frame, open_clip
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.jobs import Job
@@ -51,8 +51,7 @@ def run_clip(job: Job, find: Finder, options: Options, report: Report = lambda *
             report("Frames", done, max(clip.count or 0, done + 1))
     if fault is not None:
         kept = f"; its first {done} frames are written" if done else ""
-        named = "" if str(fault).startswith(str(job.photo)) else f"{job.photo}: "
-        raise CrispdepthError(f"{named}{fault}{kept}")
+        raise CrispdepthError(naming(job.photo, fault) + kept)
 
 
 def _with_frames(clip: Clip, find: Finder) -> Iterator[tuple[Depth, Frame]]:
