@@ -1,3 +1,6 @@
+import sys
+import threading
+
 import cv2
 import numpy as np
 import OpenEXR
@@ -8,7 +11,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 from crispdepth import Camera, CrispdepthError, Depth, read_depth
+from crispdepth.cli.console import note
 from crispdepth.depth import KINDS
+from crispdepth.io import exr
 from crispdepth.io.atomic import atomic
 
 RAMP = np.linspace(1, 4, 12, dtype=np.float32).reshape(3, 4)
@@ -108,3 +113,14 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
         partial.write_text("new")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_message_is_not_lost_while_another_thread_reads_an_exr(capfd, monkeypatch):
+    with open(2, "w", closefd=False) as stderr:
+        monkeypatch.setattr(sys, "stderr", stderr)
+        with exr._hushed():
+            (speaker := threading.Thread(target=note, args=["heard"])).start()
+            speaker.join(0.2)
+        speaker.join()
+        monkeypatch.undo()
+    assert capfd.readouterr().err == "heard\n"

@@ -19,6 +19,7 @@ from rich.progress import (
 )
 
 from crispdepth.errors import CrispdepthError, Report, first_line
+from crispdepth.io.exr import HUSH
 from crispdepth.io.formats import FORMATS
 
 _QUIET_SECONDS = 20
@@ -66,7 +67,8 @@ def printable(text: str) -> str:
 
 
 def note(text: str) -> None:
-    typer.echo(printable(text), err=True)
+    with HUSH:
+        typer.echo(printable(text), err=True)
 
 
 def complain(error: Exception) -> None:

@@ -13,13 +13,14 @@ import OpenEXR
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io.size import check_size
 
-_HUSH = threading.Lock()
+HUSH = threading.Lock()
+"""Held while the process's stderr leads nowhere. Another thread takes it to be heard."""
 
 
 @contextmanager
 def _hushed() -> Iterator[None]:
     """OpenEXR prints its own lines about a damaged file, from C and from Python."""
-    with _HUSH, open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+    with HUSH, open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
         stderr = os.dup(2)
         os.dup2(nowhere.fileno(), 2)
         try:
