@@ -103,6 +103,9 @@ def test_a_depth_file_is_sharpened_focused_turned_and_downloaded(page, tmp_path)
     np.save(tmp_path / "z.npy", SCENE.depth.resized(40, 50).values)
     page.locator("#photo input[type=file]").set_input_files(tmp_path / "my photo.png")
     expect(page.locator("#caption")).to_contain_text("predicted: metric depth, 200×160")
+    page.get_by_role("tab", name="Bokeh").click()
+    expect(page.locator("#bokeh img")).to_be_visible()  # or it could be taken for the next one
+    page.get_by_role("tab", name="Compare").click()
     page.locator("#depth input[type=file]").set_input_files(tmp_path / "z.npy")
     expect(page.get_by_text("z.npy: does not say what its values mean")).to_be_visible()
     page.get_by_label("Its kind").click()
@@ -112,6 +115,7 @@ def test_a_depth_file_is_sharpened_focused_turned_and_downloaded(page, tmp_path)
 
     page.get_by_role("tab", name="Bokeh").click()
     picture = page.locator("#bokeh img")
+    expect(picture).to_have_js_property("naturalWidth", 200)  # a click before that is ignored
     first, box = picture.get_attribute("src"), picture.bounding_box()
     picture.click(position={"x": box["width"] / 2 - 70, "y": box["height"] / 2 - 70})
     expect(picture).not_to_have_attribute("src", first)

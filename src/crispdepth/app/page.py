@@ -146,10 +146,11 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
             trigger_mode="always_last",
         )
         started = cleared.then(start, settings, results, trigger_mode="always_last")
-        started.then(blur, lens, picture).then(build, shape, [viewer, ratio])
+        blurred = started.then(blur, lens, picture, trigger_mode="always_last")
+        blurred.then(build, shape, [viewer, ratio], trigger_mode="always_last")
         # The viewer stays empty if it is given a model before it has been shown.
         solid.select(lambda: True, None, is_seen).then(build, shape, [viewer, ratio])
-        picture.select(aim, work, focus).then(blur, lens, picture)
+        picture.select(aim, work, focus).then(blur, lens, picture, trigger_mode="always_last")
         aperture.change(blur, lens, picture, trigger_mode="always_last")
         ratio.release(build, shape, [viewer, ratio])
         button.click(make, [work, wanted, focus, aperture, ratio], files)
