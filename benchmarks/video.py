@@ -81,10 +81,10 @@ def pans(manifest: Path) -> None:
 def walk(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """A figure crosses a room."""
     from crispdepth.data.scenes import living
-    from crispdepth.data.scenes.layouts import Scene
     from crispdepth.data.scenes.materials import Palette
     from crispdepth.data.scenes.meshes import place
     from crispdepth.data.scenes.render import render_scene
+    from crispdepth.data.scenes.scene import Scene
 
     def add_figure(at: int, scene: Scene, palette: Palette) -> None:
         where = (scene.turn @ [0.05 * at - 0.3, 0, -1.7]) * [1, 0, 1]

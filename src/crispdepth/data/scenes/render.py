@@ -9,9 +9,10 @@ import numpy as np
 
 from crispdepth.camera import Camera
 from crispdepth.data.scenes.cutouts import paste
-from crispdepth.data.scenes.layouts import LAYOUTS, Scene
+from crispdepth.data.scenes.layouts import LAYOUTS
 from crispdepth.data.scenes.lens import develop
 from crispdepth.data.scenes.materials import Palette
+from crispdepth.data.scenes.scene import Scene
 from crispdepth.data.scenes.shading import shade
 from crispdepth.data.scenes.tracing import Tracer
 from crispdepth.depth import Depth

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from crispdepth.data.scenes.layouts import Scene
 from crispdepth.data.scenes.materials import TILE, Palette, noise
+from crispdepth.data.scenes.scene import Scene
 from crispdepth.data.scenes.tracing import Hits, Tracer, dot, unit
 
 _LEVELS = 5
@@ -46,7 +46,7 @@ def shade(
     light += shine[:, None]
     if scene.outdoors:
         sky, horizon = _sky(palette, unit(rays)[:, 1], shape)
-        haze = 1 - np.exp(-hits.distance / np.float32(rng.uniform(150, 1500)))
+        haze = 1 - np.exp(-hits.distance / np.float32(scene.haze))
         light = np.where(hits.part[:, None] < 0, sky, light + haze[:, None] * (horizon - light))
     return light.reshape(*shape, 3).astype(np.float32)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from embreex import mesh_construction, rtcore_scene
 
-from crispdepth.data.scenes.layouts import Scene
+from crispdepth.data.scenes.scene import Scene
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
