@@ -1,6 +1,6 @@
 """How work reports back: the one exception that crispdepth raises on purpose, and progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 Report = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is."""
@@ -8,6 +8,11 @@ Report = Callable[[str, int, int], None]
 
 class CrispdepthError(ValueError):
     """Bad input, with a one-line message that names the cause."""
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise CrispdepthError(f"{name} is one of {', '.join(map(str, choices))}, not {value!r}")
 
 
 def naming(path: object, error: Exception) -> str:

@@ -3,7 +3,7 @@
 import os
 
 from crispdepth.depth import parse_kind
-from crispdepth.errors import CrispdepthError
+from crispdepth.errors import CrispdepthError, check_choice
 from crispdepth.models.base import Model
 from crispdepth.models.builtin import SharpEdgeModel
 from crispdepth.models.config import read_config
@@ -31,8 +31,7 @@ def load(
     variable CRISPDEPTH_RUNTIME, else "tuned".
     """
     stated = None if kind is None else parse_kind(kind)
-    if quality not in QUALITIES:
-        raise CrispdepthError(f"quality is one of {', '.join(QUALITIES)}, not {quality!r}")
+    check_choice("quality", quality, QUALITIES)
     if is_foreign_model(model):
         if quality != "balanced":
             raise CrispdepthError(f"{model}: has one quality; only SharpEdge models have {quality}")

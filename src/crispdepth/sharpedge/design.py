@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from crispdepth.errors import CrispdepthError
+from crispdepth.errors import check_choice
 
 Widths = tuple[int, ...]
 """Channels at strides 32, 16, 8 and 4."""
@@ -25,9 +25,7 @@ class Design:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                listed = ", ".join(map(str, choices))
-                raise CrispdepthError(f"{name} is one of {listed}, not {getattr(self, name)!r}")
+            check_choice(name, getattr(self, name), choices)
 
     @property
     def widths(self) -> Widths:

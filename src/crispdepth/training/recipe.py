@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.errors import CrispdepthError, check_choice, first_line
 from crispdepth.models.presets import DEFAULT_MODEL, PRESETS
 from crispdepth.nn.grid import LEAST_SIDE
 from crispdepth.nn.hub import DEFAULT_TRUNK
@@ -99,8 +99,7 @@ class Recipe:
         if self.kind not in (None, "metric", "relative"):
             raise CrispdepthError(f"a model's kind is metric or relative, not {self.kind!r}")
         for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise CrispdepthError(f"{name} is one of {', '.join(choices)}, not {value!r}")
+            check_choice(name, getattr(self, name), choices)
         for name, weight in self.loss.items():
             if name not in WEIGHTS:
                 raise CrispdepthError(f"the loss has no term {name}; it has {', '.join(WEIGHTS)}")
