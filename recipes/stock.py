@@ -125,5 +125,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
     parser.add_argument("--config", type=Path, default=Path(__file__).with_name("general.toml"))
-    parser.add_argument("--steps", type=int, default=2700, help="as many as take general's time")
+    parser.add_argument("--steps", type=int, default=5900, help="as many as take general's time")
     main(**vars(parser.parse_args()))

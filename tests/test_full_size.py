@@ -22,9 +22,8 @@ def disc(rows, columns, radius):
 
 def seen_disc(radius):
     flat = np.zeros((16, 16), np.float32)
-    return Seen(
-        flat[:4, :4], flat, flat + 1, 120 * disc(64, 64, radius), -np.ones((64, 64), np.float32)
-    )
+    side = 120 * disc(64, 64, radius)
+    return Seen(flat[:4, :4], flat, flat + 1, side, -np.ones_like(side), flat + np.log(0.1))
 
 
 @given(st.integers(80, 500), st.integers(80, 500))

@@ -13,6 +13,7 @@ from crispdepth.sharpedge.fusion import fuse
 from crispdepth.sharpedge.labels import (
     away_from_edges,
     gradient_label,
+    height_label,
     level_map,
     side_label,
     sky_label,
@@ -138,3 +139,9 @@ def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
         x < 29.5, *settle_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far)
     )
     assert columns(sky > 0) == list(range(30, 40))
+
+
+def test_a_steps_height_holds_a_pixel_off_and_is_unknown_beside_a_hole():
+    level = np.tile(np.float32([0] * 5 + [0.3] * 10 + [np.nan]), (4, 1))
+    expected = [0] * 3 + [0.3] * 4 + [0] * 6 + [-1] * 3
+    np.testing.assert_allclose(height_label(level)[1], expected)

@@ -8,6 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
+from crispdepth.models.catalogue import SHIPPED, TERMS
 from crispdepth.models.presets import WEIGHTS
 from crispdepth.nn.hub import DEFAULT_TRUNK, find_trunk
 
@@ -72,7 +73,16 @@ def test_with_the_trunk_cached_no_connection_is_opened(tmp_path, photo):
     assert sorted(os.listdir(tmp_path / "out")) == ["a_depth.png", "a_preview.jpg"]
 
 
-@pytest.mark.parametrize("name", [each.name for each in WEIGHTS.iterdir()])
+@pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_weights_are_small_and_have_a_card(name):
     assert (WEIGHTS / name / "model.safetensors").stat().st_size < 10_000_000
-    assert "recipes/" in (WEIGHTS / name / "README.md").read_text(encoding="utf-8")
+    card = (WEIGHTS / name / "README.md").read_text(encoding="utf-8")
+    assert "recipes/" in card
+    assert {each for each in TERMS if each in card} <= set(SHIPPED[name].data)
+    assert any(each in card for each in SHIPPED[name].data)
+
+
+def test_the_list_of_weights_gives_their_terms(cli):
+    listed = cli("models").out
+    assert set(SHIPPED) == {each.name for each in WEIGHTS.iterdir()}
+    assert all(each in listed for each in (*SHIPPED, *TERMS.values()))

@@ -8,7 +8,7 @@ from skimage import data
 import crispdepth
 from crispdepth.data.scenes.render import render_scene
 from crispdepth.evaluation.alignment import align
-from crispdepth.metrics.accuracy import standard_errors
+from crispdepth.metrics.accuracy import confident_abs_rel, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, flying_pixels
 from crispdepth.models.folder import load_weights
 from crispdepth.models.presets import PRESETS, WEIGHTS
@@ -33,10 +33,12 @@ def test_new_rooms_are_accurate_and_sharp(name):
                 standard_errors(fitted, truth)["abs_rel"],
                 boundary_f1(fitted, truth, slack=1),
                 flying_pixels(fitted).mean(),
+                confident_abs_rel(fitted, truth, depth.confidence),
             )
         )
-    abs_rel, f1, flying = np.mean(scores, 0)
+    abs_rel, f1, flying, confident = np.mean(scores, 0)
     assert abs_rel < 0.1
+    assert confident < 0.95 * abs_rel
     assert f1 > 0.35
     assert flying < 0.003
 

@@ -116,7 +116,7 @@ class Depth:
         """
         path = Path(path)
         chosen = format_for(path, format)
-        chosen.check_kind(self.kind)
+        chosen.check(self.kind, self.confidence is not None)
         if coverage is not None and (chosen.name != "exr" or coverage.shape != self.values.shape):
             raise CrispdepthError(f"{path}: coverage needs an EXR file, and the depth's shape")
         tag = self.tag(chosen.name)
@@ -129,6 +129,8 @@ class Depth:
         elif chosen.name == "preview":
             pixels = None if photo is None else read_photo(photo).pixels
             array = draw_preview(self.inverse, self.kind, pixels, span)
+        elif chosen.name == "confidence" and self.confidence is not None:
+            array = np.rint(255 * self.confidence.clip(0, 1)).astype(np.uint8)
         else:
             array = self.values
         write_array(path, array, tag, None if coverage is None else coverage.astype(np.float32))
@@ -136,6 +138,17 @@ class Depth:
 
 def _farthest(depth: Depth) -> np.ndarray:
     return depth.values == (np.nanmin if depth.kind == "disparity" else np.nanmax)(depth.values)
+
+
+def check_usable(depth: Depth) -> None:
+    """For a depth that a caller hands in."""
+    if not isinstance(depth, Depth):
+        raise CrispdepthError(
+            f"depth is a crispdepth.Depth, not {type(depth).__name__}; "
+            "use read_depth(path, kind=...) or Depth(array, kind=...)"
+        )
+    if not depth.valid.any():
+        raise CrispdepthError("the depth has no value at any pixel; check --missing")
 
 
 def same_aspect(shape: tuple[int, ...], photo: tuple[int, ...]) -> bool:

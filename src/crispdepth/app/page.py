@@ -55,7 +55,7 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
         work = Work(photo, depth, theirs, Path(image).stem, folder)
         sides = "Photo | predicted" if theirs is None else "Yours | sharpened"
         size = "×".join(map(str, depth.values.shape[::-1]))
-        choices = gr.update(choices=list(work.downloads(None, 0, 0)), value=["Depth: png"])
+        choices = gr.update(choices=list(work.downloads), value=["Depth: png"])
         return work, None, work.comparison(), f"{sides}: {depth.kind} depth, {size}", choices
 
     @guarded
@@ -77,8 +77,10 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
     def make(
         work: Work | None, names: list[str], focus: Focus, aperture: float, ratio: float
     ) -> Any:
-        makers = {} if work is None else work.downloads(focus, aperture, ratio)
-        return [str(makers[name]()) for name in names if name in makers] or None
+        if work is None:
+            return None
+        offered = [name for name in names if name in work.downloads]
+        return [str(work.download(name, focus, aperture, ratio)) for name in offered] or None
 
     with gr.Blocks(analytics_enabled=False, title="crispdepth", delete_cache=(3600, 86400)) as page:
         work, focus, is_seen = gr.State(), gr.State(), gr.State(False)

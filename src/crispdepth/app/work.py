@@ -1,7 +1,6 @@
 """One photo on the page, and the files that are made of it."""
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +19,15 @@ from crispdepth.io.photo import Photo, srgb
 from crispdepth.io.preview import colourise, display_range
 
 _SHOWN_SIDE, _SHOWN_POINTS = 1400, 400_000
+_EFFECTS = {
+    "Points: ply": ".ply",
+    "Mesh: ply": "_mesh.ply",
+    "Points: glb": ".glb",
+    "Mesh: glb": "_mesh.glb",
+    "Bokeh": "_bokeh.jpg",
+    "Stereo pair": "_stereo.jpg",
+    "Parallax loop": "_3d.mp4",
+}
 Focus = tuple[float, float] | None
 """In shares of the photo's width and height."""
 
@@ -58,49 +66,32 @@ class Work:
         self._cloud(True, ratio, _SHOWN_POINTS).save(path)
         return path
 
-    def downloads(
-        self, focus: Focus, aperture: float, ratio: float
-    ) -> dict[str, Callable[[], Path]]:
-        photo, depth = self.photo, self.depth
-
-        def made(ending: str, write: Callable[[Path], None]) -> Callable[[], Path]:
-            def make() -> Path:
-                write(path := self._path(ending))
-                return path
-
-            return make
-
-        def map_writer(name: str) -> Callable[[Path], None]:
-            return lambda path: save_map(path, name, photo, depth, matte=True)
-
-        found = {
-            f"Depth: {name}": made(each.ending, map_writer(name))
+    @property
+    def downloads(self) -> dict[str, str]:
+        """Each file on offer, and the ending of its name."""
+        depth = self.depth
+        maps = {
+            f"Depth: {name}": each.ending
             for name, each in FORMATS.items()
-            if name != "mm" or depth.kind == "metric"
+            if each.lacking(depth.kind, depth.confidence is not None) is None
         }
-        for suffix in ("ply", "glb"):
-            found[f"Points: {suffix}"] = made(
-                f".{suffix}", lambda path: self._cloud(False, ratio).save(path)
-            )
-            found[f"Mesh: {suffix}"] = made(
-                f"_mesh.{suffix}", lambda path: self._cloud(True, ratio).save(path)
-            )
-        return found | {
-            "Bokeh": made(
-                "_bokeh.jpg",
-                lambda path: save_picture(
-                    path, effects.bokeh(photo, depth, _pixel(focus, depth), aperture), photo
-                ),
-            ),
-            "Stereo pair": made(
-                "_stereo.jpg",
-                lambda path: save_picture(path, effects.stereo_pair(photo, depth), photo),
-            ),
-            "Parallax loop": made(
-                "_3d.mp4",
-                lambda path: save_loop(path, photo, depth, DEFAULT_SHIFT, DEFAULT_SECONDS),
-            ),
-        }
+        return maps | _EFFECTS
+
+    def download(self, name: str, focus: Focus, aperture: float, ratio: float) -> Path:
+        photo, depth, path = self.photo, self.depth, self._path(self.downloads[name])
+        match name.split(": "):
+            case ["Depth", chosen]:
+                save_map(path, chosen, photo, depth, matte=True)
+            case [shape, _]:
+                self._cloud(shape == "Mesh", ratio).save(path)
+            case ["Bokeh"]:
+                blurred = effects.bokeh(photo, depth, _pixel(focus, depth), aperture)
+                save_picture(path, blurred, photo)
+            case ["Stereo pair"]:
+                save_picture(path, effects.stereo_pair(photo, depth), photo)
+            case _:
+                save_loop(path, photo, depth, DEFAULT_SHIFT, DEFAULT_SECONDS)
+        return path
 
     def _cloud(self, mesh: bool, ratio: float, most: int = MOST_POINTS) -> Cloud:
         stated = ratio if self.depth.kind == "disparity" else None

@@ -15,6 +15,7 @@ from crispdepth.cli.console import complain
 from crispdepth.cli.curate import curate
 from crispdepth.cli.evaluate import evaluate
 from crispdepth.cli.export import export
+from crispdepth.cli.models import list_models
 from crispdepth.cli.photo3d import photo3d
 from crispdepth.cli.predict import predict
 from crispdepth.cli.refine import refine
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 for command in (predict, refine, bokeh, cloud, photo3d, evaluate, curate, train, render, export):
     app.command()(command)
+app.command("models")(list_models)
 app.command("app")(serve)
 
 

@@ -55,7 +55,7 @@ def refine(
             raise no_result(job.photo, depth)
         theirs = read_depth(sources[job.photo], stated, scale, missing)
         for name in job.outputs:
-            FORMATS[name].check_kind(theirs.kind)
+            FORMATS[name].check(theirs.kind)
         return read_photo(job.photo), theirs
 
     def work(pairs: list[tuple[Photo, Depth]]) -> list[Depth]:

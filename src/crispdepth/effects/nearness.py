@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crispdepth.depth import Depth
+from crispdepth.depth import Depth, check_usable
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
 from crispdepth.snap.levels import without_holes
@@ -11,12 +11,9 @@ from crispdepth.snap.levels import without_holes
 def photo_of(photo: PhotoLike, depth: Depth) -> np.ndarray:
     """The pixels, once the depth is known to fit them."""
     pixels = read_photo(photo).pixels
-    if not isinstance(depth, Depth):
-        raise CrispdepthError(f"depth is a crispdepth.Depth, not {type(depth).__name__}")
+    check_usable(depth)
     if depth.values.shape != pixels.shape[:2]:
         raise CrispdepthError("the depth is not the size of the photo; refine it first")
-    if not depth.valid.any():
-        raise CrispdepthError("the depth has no value at any pixel; check --missing")
     return pixels
 
 

@@ -13,7 +13,7 @@ from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import align, choose_alignment
 from crispdepth.evaluation.protocols import Protocol
 from crispdepth.io.photo import Photo
-from crispdepth.metrics.accuracy import ordinal_error, standard_errors
+from crispdepth.metrics.accuracy import confident_abs_rel, ordinal_error, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
 from crispdepth.metrics.edges import depth_boundary_errors, edge_sq_rel, photo_edges
 from crispdepth.models.refiners import edge_detector
@@ -29,6 +29,7 @@ METRICS = {
     "delta1": "δ1 ↑",
     "delta2": "δ2 ↑",
     "delta3": "δ3 ↑",
+    "confident_abs_rel": "AbsRel, confident 80% ↓",
     "ord": "ORD ↓",
     "boundary_f1": "Boundary F1 ↑",
     "boundary_f1_1px": "Boundary F1, 1 px ↑",
@@ -52,6 +53,7 @@ class Comparison:
     alignment: str
     coverage: float
     """The share of the protocol's pixels that the prediction has a value for."""
+    confidence: np.ndarray | None
 
 
 def compare(
@@ -76,7 +78,7 @@ def compare(
         if not coverage:
             raise CrispdepthError(f"{pair.image}: its prediction has no value where there is truth")
         values = align(predicted, truth, chosen).clip(*protocol.limits).astype(np.float32)
-        yield Comparison(pair, photo.pixels, values, truth, chosen, coverage)
+        yield Comparison(pair, photo.pixels, values, truth, chosen, coverage, predicted.confidence)
 
 
 def _resized(depth: Depth, shape: tuple[int, ...], name: Path) -> Depth:
@@ -96,6 +98,9 @@ def measure(found: Comparison) -> dict[str, float]:
     accuracy, completeness = depth_boundary_errors(predicted, truth)
     return {
         **standard_errors(predicted, truth),
+        "confident_abs_rel": np.nan
+        if found.confidence is None
+        else confident_abs_rel(predicted, truth, found.confidence),
         "ord": ordinal_error(predicted, truth),
         "boundary_f1": boundary_f1(predicted, truth),
         "boundary_f1_1px": boundary_f1(predicted, truth, slack=1),

@@ -55,7 +55,7 @@ class WholeModel(Graph):
             for pixels in (self.encode.trunk.patch, CELL)
         )
         found = self.decode(*self.encode(whole), working)
-        layout, near, far, side, sky = (each[:, None] for each in found)
+        layout, near, far, side, sky = (each[:, None] for each in found[:5])
         if self.effort.mirror:
             change = (self.lay(*self.encode(whole.flip(2)))[0][:, None].flip(3) - layout) / 2
             change = F.avg_pool2d(sizes.window(change, grid, 1), 3, 1)

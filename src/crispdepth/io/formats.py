@@ -19,11 +19,17 @@ class Format:
         parent = base.with_name(base.name + self.folder) if self.folder else base.parent
         return parent / (base.name + self.ending)
 
-    def check_kind(self, kind: str) -> None:
+    def lacking(self, kind: str, has_confidence: bool) -> str | None:
+        """What it needs that such a depth does not have."""
         if self.name == "mm" and kind != "metric":
-            raise CrispdepthError(
-                f"format mm needs metres, but this depth is {kind}; use a metric model (indoor)"
-            )
+            return f"metres, but this depth is {kind}; use a metric model (indoor)"
+        if self.name == "confidence" and not has_confidence:
+            return "a confidence, which only the presets and trained folders predict"
+        return None
+
+    def check(self, kind: str, has_confidence: bool = False) -> None:
+        if lack := self.lacking(kind, has_confidence):
+            raise CrispdepthError(f"format {self.name} needs {lack}")
 
 
 FORMATS = {
@@ -37,9 +43,12 @@ FORMATS = {
         Format("mm", "_mm.png", (".png",)),
         Format("controlnet", "_controlnet.png", (".png",)),
         Format("preview", "_preview.jpg", (".jpg", ".jpeg", ".png")),
+        Format("confidence", "_confidence.png", (".png",)),
     )
 }
 """From the most exact to the least."""
+PICTURES = ("preview", "confidence")
+"""Those that do not read back as depth."""
 SUFFIXES = frozenset(suffix for entry in FORMATS.values() for suffix in entry.suffixes)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crispdepth.errors import CrispdepthError
 from crispdepth.io import containers, tags
-from crispdepth.io.formats import FORMATS, Format
+from crispdepth.io.formats import FORMATS, PICTURES, Format
 from crispdepth.io.photo import SUFFIXES as PHOTO_SUFFIXES
 from crispdepth.io.sequences import files_named, is_pattern, without_number
 
@@ -67,7 +67,7 @@ def match_results(photos: Sequence[Path], folder: Path) -> dict[Path, Path]:
     names it or simply `<stem>.png`. The folder may mirror the photos' paths from any parent."""
     if not folder.is_dir():
         raise CrispdepthError(f"{folder}: is not a folder")
-    endings = [each.ending for each in FORMATS.values() if each.name != "preview"]
+    endings = [each.ending for each in FORMATS.values() if each.name not in PICTURES]
     endings.insert(-1, ".png")
     endings.insert(2, ".tif")
     present = {_folded(path.relative_to(folder)): path for path in sorted(folder.rglob("*"))}

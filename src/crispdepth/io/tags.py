@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 
 from crispdepth.errors import CrispdepthError
 from crispdepth.io import containers
+from crispdepth.io.formats import PICTURES
 from crispdepth.io.photo import open_image
 
 KEY = "crispdepth"
@@ -42,10 +43,9 @@ def of_video(path: Path) -> Tag:
 def check_readable(tag: Tag, path: Path) -> None:
     if tag.get(KEY, 0) > VERSION:
         raise CrispdepthError(f"{path}: was written by a newer crispdepth; upgrade to read it")
-    if tag.get("encoding") in ("preview", "picture"):
-        raise CrispdepthError(
-            f"{path}: is a {'preview ' * (tag['encoding'] == 'preview')}picture, not a depth file"
-        )
+    if (encoding := tag.get("encoding")) in (*PICTURES, "picture"):
+        what = f"{encoding} picture" if encoding in PICTURES else encoding
+        raise CrispdepthError(f"{path}: is a {what}, not a depth file")
 
 
 def is_result(path: Path) -> bool:

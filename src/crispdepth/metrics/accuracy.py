@@ -26,6 +26,17 @@ def standard_errors(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float
     return {name: float(value) for name, value in errors.items()}
 
 
+def confident_abs_rel(predicted: np.ndarray, truth: np.ndarray, confidence: np.ndarray) -> float:
+    """AbsRel without the least confident fifth of the scored pixels.
+
+    >>> confident_abs_rel(np.array([9.0, 3, 3, 3, 3]), np.full(5, 2.0), np.arange(5))
+    0.5
+    """
+    valid = ~np.isnan(truth)
+    errors = np.abs(predicted[valid] / truth[valid] - 1)
+    return float(errors[np.argsort(confidence[valid], kind="stable")[len(errors) // 5 :]].mean())
+
+
 def ordinal_error(predicted: np.ndarray, truth: np.ndarray) -> float:
     """The share of 50,000 seeded pairs of pixels whose order differs. Within 3% is a tie."""
     valid = ~np.isnan(truth)

@@ -25,6 +25,7 @@ class Model(ABC):
     """What "auto" stands for."""
     resolution = 1.0
     has_one_resolution = False
+    has_confidence = False
 
     def predict(
         self,

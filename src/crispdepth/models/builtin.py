@@ -18,6 +18,7 @@ from crispdepth.nn.arrays import Run
 from crispdepth.nn.grid import CELL, PATCH, token_grid
 from crispdepth.nn.hub import find_trunk
 from crispdepth.runtime.target import Target
+from crispdepth.sharpedge.confidence import confidence
 from crispdepth.sharpedge.full_size import full_size_depth
 from crispdepth.sharpedge.inference import Seen, Viewer
 
@@ -41,6 +42,7 @@ class Effort(NamedTuple):
 
 class SharpEdgeModel(Model):
     best_refiner = "none"
+    has_confidence = True
 
     def __init__(self, folder: Path, target: Target, quality: str = "balanced") -> None:
         self.config = config = read_model_config(folder)
@@ -83,4 +85,4 @@ class SharpEdgeModel(Model):
         if (zoom := self.config.zoom) is not None:
             camera = camera or Camera(zoom * math.sqrt(values.size), source="assumed")
             values *= camera.zoom(*values.shape) / zoom
-        return Depth(values, self.kind, camera, sky)
+        return Depth(values, self.kind, camera, sky, confidence(seen, sky))

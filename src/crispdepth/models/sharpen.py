@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crispdepth.depth import Depth, same_aspect
+from crispdepth.depth import Depth, check_usable, same_aspect
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
 from crispdepth.models.stored import shipped
@@ -24,11 +24,7 @@ def refine(
     The map may have any size, in the photo's aspect. Its holes stay unless `fill` is set. `device`
     and `runtime` are those of `load`.
     """
-    if not isinstance(depth, Depth):
-        raise CrispdepthError(
-            f"depth is a crispdepth.Depth, not {type(depth).__name__}; "
-            "use read_depth(path, kind=...) or Depth(array, kind=...)"
-        )
+    check_usable(depth)
     pixels = read_photo(photo).pixels
     shape, own = pixels.shape[:2], depth.values.shape
     if not same_aspect(own, shape):
@@ -37,8 +33,6 @@ def refine(
             f"the depth is {own[1]}×{own[0]}, "
             f"which is not the aspect of the upright {shape[1]}×{shape[0]} photo{turned}"
         )
-    if not depth.valid.any():
-        raise CrispdepthError("the depth has no value at any pixel; check --missing")
     return with_snap(pixels, depth, fill, find_target(device, runtime))
 
 

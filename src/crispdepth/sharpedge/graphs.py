@@ -12,8 +12,7 @@ from crispdepth.sharpedge.outline import Outline
 from crispdepth.sharpedge.saliency import SaliencyPredictor
 
 REACH = (0.0, 2.0, 3.0, 3.0)
-"""Training hedges against misplaced steps by making them too low. Prediction leans on the wider
-windows, which measures better on held-back scenes."""
+"""Prediction leans on the wider windows, which leaves fewer flying pixels on held-back scenes."""
 EXAMPLE_GRID = 18, 22
 """No stride of it fills whole windows, so that a trace of a Swin has its padding."""
 
@@ -56,8 +55,8 @@ class Lay(_OnTokens):
 
 
 class Decode(_OnTokens):
-    """Tokens and the working photo to the layout, the two surfaces at stride 4, and the logits of
-    the near side and of the sky."""
+    """Tokens and the working photo to the layout, the two surfaces at stride 4, the logits of the
+    near side and of the sky, and the doubt at stride 4."""
 
     AXES = ("nhw.", "n.", "nHW.")
 
@@ -65,7 +64,7 @@ class Decode(_OnTokens):
         photo = normalise_photo(pixels)
         coarse = self.network(tokens, summary, photo)
         found = self.network.surfaces(photo, coarse, REACH)
-        maps = found.near, found.far, found.side, found.sky
+        maps = found.near, found.far, found.side, found.sky, coarse.doubt
         return coarse.layout.mean(1), *(each.flatten(0, 1) for each in maps)
 
 

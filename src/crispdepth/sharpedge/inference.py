@@ -24,6 +24,8 @@ class Seen(NamedTuple):
     far: np.ndarray
     side: np.ndarray
     sky: np.ndarray
+    doubt: np.ndarray
+    """The log of the surfaces' expected error, at their size."""
 
     def shifted(self, change: np.ndarray) -> "Seen":
         """With a smooth change of the layout, which leaves the steps where they are."""

@@ -63,11 +63,8 @@ def gradient_label(level: np.ndarray, photo: np.ndarray, exact: bool) -> np.ndar
     return moved
 
 
-def side_label(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For exact depth: whether each pixel is on the near side of a step, and how much that counts.
-
-    The weight is zero away from steps, and greatest right beside a large one.
-    """
+def step_heights(level: np.ndarray) -> np.ndarray:
+    """For exact depth: the height of the step beside each pixel, or zero."""
     jump = np.zeros(level.shape, np.float32)
     for values, sizes in ((level, jump), (level.T, jump.T)):
         change = np.abs(np.diff(values, axis=0, prepend=values[:1], append=values[-1:]))
@@ -76,10 +73,26 @@ def side_label(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sharp *= sharp > _STEP
         np.maximum(sizes[1:], sharp, out=sizes[1:])
         np.maximum(sizes[:-1], sharp, out=sizes[:-1])
-    size = (jump / 0.12).clip(0, 1)
+    return jump
+
+
+def side_label(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For exact depth: whether each pixel is on the near side of a step, and how much that counts.
+
+    The weight is zero away from steps, and greatest right beside a large one.
+    """
+    size = (step_heights(level) / 0.12).clip(0, 1)
     weight = 0.25 * cv2.dilate(size, _square(4)) + 0.35 * cv2.dilate(size, _square(1)) + 0.4 * size
     low, high = _extremes(level, 5)
     return level < (low + high) / 2, weight * ~np.isnan(level)
+
+
+def height_label(level: np.ndarray) -> np.ndarray:
+    """For exact depth: the highest step within a pixel, so that a step drawn a little off is not
+    taught to be low. It is −1 beside a hole, which may hide one."""
+    height = cv2.dilate(step_heights(level), _square(1))
+    height[(cv2.dilate(np.isnan(level).view(np.uint8), _square(2)) > 0) & (height == 0)] = -1
+    return height
 
 
 def away_from_edges(level: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from crispdepth.nn import ranks
-from crispdepth.nn.layers import resize_like
+from crispdepth.nn.layers import enlarge, resize_like
 from crispdepth.nn.losses import (
     gradient_difference,
     gradient_matching,
@@ -27,10 +27,13 @@ WEIGHTS = {
     "smoothness": 1.5,
     "composed": 4.0,
     "side": 1.5,
+    "height": 3.0,
     "sky": 0.5,
+    "doubt": 0.1,
     "masking": 2.0,
 }
 """The first three are the paper's."""
+_HALF_HEIGHT, _LEAST_ERROR = 0.2, 0.002
 
 
 class Targets(NamedTuple):
@@ -49,6 +52,8 @@ class Targets(NamedTuple):
     sky: Tensor
     is_near: Tensor
     side_weight: Tensor
+    height: Tensor
+    """Of the true step, or negative where unknown."""
     saliency: Tensor
     edges: Tensor
     known: Tensor
@@ -100,6 +105,24 @@ def gradient_terms(maps: tuple[Tensor, Tensor], truth: Targets) -> dict[str, Ten
     }
 
 
+def _height_loss(surfaces: Surfaces, truth: Targets) -> Tensor:
+    """The gap between the surfaces against the true step, where there is one and where one is
+    drawn. Heights are squashed, or the few tall steps would drown the many low ones."""
+    is_near = (surfaces.side > 0).float()
+    is_drawn = F.avg_pool2d(is_near, 3, 1, 1, count_include_pad=False) % 1 > 0
+    gap = enlarge(surfaces.far - surfaces.near, 4)
+    error = (gap / (gap + _HALF_HEIGHT) - truth.height / (truth.height.abs() + _HALF_HEIGHT)).abs()
+    is_step = truth.height > 0
+    total = (error * (is_step | is_drawn & (truth.height == 0))).sum()
+    return total / (ranks.mean(is_step.sum().float()) + 100 / ranks.count())
+
+
+def _doubt_loss(doubt: Tensor, error: Tensor, weight: Tensor) -> Tensor:
+    """Laplace's likelihood less its least value, so that doubt is the log of the mean error."""
+    excess = (error.detach().abs() + _LEAST_ERROR).log() - doubt
+    return weighted_mean(excess.exp() - excess - 1, weight).mean()
+
+
 def depth_terms(coarse: Coarse, surfaces: Surfaces, truth: Targets) -> dict[str, Tensor]:
     layouts = coarse.layout.split(1, 1)
     errors = [_aligner(each, truth)(each) - truth.layout for each in layouts]
@@ -128,10 +151,16 @@ def depth_terms(coarse: Coarse, surfaces: Surfaces, truth: Targets) -> dict[str,
         )
         for share, logit in ((0.3, surfaces.first_side), (0.7, surfaces.side))
     )
+    wide = torch.stack(errors).mean(0)
+    scale = weighted_mean(wide, truth.layout_weight)
+    doubt = _doubt_loss(coarse.layout_doubt, wide - scale, truth.layout_weight)
+    doubt += _doubt_loss(enlarge(coarse.doubt, 4), composed - scale, truth.weight)
     return {
         "depth": depth / 2,
         "smoothness": smoothness,
         "composed": gradient_matching(composed, truth.weight, (1, 2, 4)),
         "side": side / (ranks.mean(truth.side_weight.sum()) + 100 / ranks.count()),
+        "height": _height_loss(surfaces, truth),
+        "doubt": doubt,
         "sky": _sky_loss(surfaces.sky, truth.sky) + _sky_loss(coarse.layout_sky, truth.layout_sky),
     }

@@ -12,6 +12,7 @@ from crispdepth.nn.layers import Standardise, enlarge, join
 from crispdepth.nn.swin import SwinShape
 from crispdepth.sharpedge.decoders import DECODERS
 from crispdepth.sharpedge.design import Design
+from crispdepth.sharpedge.doubt import Doubt
 from crispdepth.sharpedge.encoder import Adapter, Stem, SwinEncoder
 from crispdepth.sharpedge.fusion import BranchWeight, fuse
 from crispdepth.sharpedge.prior_decoder import PriorDecoder
@@ -21,10 +22,13 @@ from crispdepth.sharpedge.steps import StepStage, Surfaces, without_steps
 class Coarse(NamedTuple):
     layout: Tensor
     """N×B×h×w: each branch's log depth at stride 16, over all tokens."""
+    layout_doubt: Tensor
     layout_sky: Tensor
     """A logit at stride 16, over all tokens. All that follows covers the photo window only."""
     depth: Tensor
     """Fused log depth at stride 4."""
+    doubt: Tensor
+    """The log of its expected error."""
     trust: Tensor
     """N×B×H×W: the logits of the branches' weights in it."""
     features: Tensor
@@ -78,7 +82,9 @@ class SharpEdge(nn.Module):
         self.branches = [Branch(trunk, self.design) for _ in range(self.design.branches)]
         for name, branch in zip(("saliency", "gradient"), self.branches, strict=False):
             self.add_module(name, branch)
-        self.steps = StepStage(len(self.branches) * widths[3]) if self.design.step_stage else None
+        count = len(self.branches)
+        self.steps = StepStage(count * widths[3]) if self.design.step_stage else None
+        self.doubt = Doubt(count * widths[1], count * widths[3], count)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def calibrate(self, tokens: Tensor, summary: Tensor) -> None:
@@ -131,12 +137,18 @@ class SharpEdge(nn.Module):
             pyramids.append(levels)
         features, depths = zip(*details, strict=True)
         sky, trust = 4 * torch.stack([each.sky for each in layouts]).mean(0), torch.cat(trusts, 1)
+        wide = self._log_depth(torch.cat([each.depth for each in layouts], 1))
+        depth = fuse(self._log_depth(torch.cat(depths, 1)), trust, self.design.fusion)
+        doubt = self.doubt.layout(join(*(each.features for each in layouts)), wide)
+        joined = join(*features)
         return Coarse(
-            self._log_depth(torch.cat([each.depth for each in layouts], 1)),
+            wide,
+            doubt,
             sky,
-            fuse(self._log_depth(torch.cat(depths, 1)), trust, self.design.fusion),
+            depth,
+            self.doubt.detail(joined, depth, window(doubt)),
             trust,
-            join(*features),
+            joined,
             enlarge(window(sky), 4),
             pyramids,
         )

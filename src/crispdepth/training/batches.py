@@ -14,6 +14,7 @@ from crispdepth.nn.grid import CELL
 from crispdepth.sharpedge.labels import (
     away_from_edges,
     gradient_label,
+    height_label,
     side_label,
     without_terraces,
 )
@@ -127,5 +128,6 @@ def _detail_targets(photo: np.ndarray, level: np.ndarray, exact: bool) -> dict[s
         "weight": trusted.astype(np.float32),
         "is_near": is_near,
         "side_weight": side_weight,
+        "height": height_label(level) if exact else np.full_like(level, -1),
         "edges": edges.astype(np.float32),
     }

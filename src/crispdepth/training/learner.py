@@ -95,7 +95,7 @@ class Learner(nn.Module):
 
 def _weights(recipe: Recipe, design: Design) -> dict[str, float]:
     """Those that are not zero. A lone branch has one prior decoder, which is the saliency's."""
-    absent = ["masking"] * (recipe.masking == "none") + ["side"] * (not design.step_stage)
+    absent = ["masking"] * (recipe.masking == "none") + ["side", "height"] * (not design.step_stage)
     absent += ["gradient", "gradient_anchor"] * (design.branches == 1)
     weights = WEIGHTS | recipe.loss
     if not weights["depth"]:
