@@ -105,6 +105,11 @@ def gradient_terms(maps: tuple[Tensor, Tensor], truth: Targets) -> dict[str, Ten
     }
 
 
+def _per_step_pixel(total: Tensor | float, weight: Tensor) -> Tensor:
+    """A batch's mean, however processes share it. It stays small where there are few steps."""
+    return total / (ranks.mean(weight.sum()) + 100 / ranks.count())
+
+
 def _height_loss(surfaces: Surfaces, truth: Targets) -> Tensor:
     """The gap between the surfaces against the true step, where there is one and where one is
     drawn. Heights are squashed, or the few tall steps would drown the many low ones."""
@@ -114,7 +119,7 @@ def _height_loss(surfaces: Surfaces, truth: Targets) -> Tensor:
     error = (gap / (gap + _HALF_HEIGHT) - truth.height / (truth.height.abs() + _HALF_HEIGHT)).abs()
     is_step = truth.height > 0
     total = (error * (is_step | is_drawn & (truth.height == 0))).sum()
-    return total / (ranks.mean(is_step.sum().float()) + 100 / ranks.count())
+    return _per_step_pixel(total, is_step.float())
 
 
 def _doubt_loss(doubt: Tensor, error: Tensor, weight: Tensor) -> Tensor:
@@ -159,7 +164,7 @@ def depth_terms(coarse: Coarse, surfaces: Surfaces, truth: Targets) -> dict[str,
         "depth": depth / 2,
         "smoothness": smoothness,
         "composed": gradient_matching(composed, truth.weight, (1, 2, 4)),
-        "side": side / (ranks.mean(truth.side_weight.sum()) + 100 / ranks.count()),
+        "side": _per_step_pixel(side, truth.side_weight),
         "height": _height_loss(surfaces, truth),
         "doubt": doubt,
         "sky": _sky_loss(surfaces.sky, truth.sky) + _sky_loss(coarse.layout_sky, truth.layout_sky),

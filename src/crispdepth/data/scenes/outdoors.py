@@ -84,9 +84,9 @@ def nature(p: Palette) -> Scene:
         scene.objects.append(
             [blob(rng, at, rng.uniform(0.06, 0.22, 3) * np.linalg.norm(at), stone)]
         )
+    makers: list[Maker] = [*[living.animal] * 2, living.person, made.lattice, fittings.netting]
     for _ in range(rng.integers(0, 5)):
-        makers: list[Maker] = [living.animal, living.person, made.lattice, fittings.netting]
-        thing = pick(p, [living.animal, *makers])
+        thing = pick(p, makers)
         scene.objects.append(place(thing, scene.ahead(rng, 2, 10), rng.uniform(0, 7)))
     if rng.random() < 0.2:
         scene.objects.append(place(fittings.arch(p), scene.ahead(rng, 5, 15), rng.normal(0, 0.5)))
