@@ -195,7 +195,7 @@ def main(
     }
     for name, changes in VARIANTS.items():
         manifest = filtered(output, str(changes.get("data", "0.8")))
-        recipe = replace(base, **{**changes, "data": (Source(manifest), rendered)})
+        recipe = replace(base, **{**changes, "data": (Source(manifest, sharpen=False), rendered)})
         runs[name] = [
             scored_run(replace(recipe, seed=seed), folders[name] / str(seed), rooms, sharp)
             for seed in range(seeds)

@@ -1,5 +1,5 @@
-"""Train the stock Depth Anything V2 Small architecture as `general` is trained: on the same frozen
-trunk and data. It is the baseline for `general`, and a model for the refiners to sharpen.
+"""Train the stock Depth Anything V2 Small architecture as `general`'s first stage is trained: on
+the same frozen trunk and data. It is a baseline, and a model for the refiners to sharpen.
 
 python recipes/stock.py runs/stock
 """
@@ -124,6 +124,6 @@ def main(output: Path, config: Path, steps: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--config", type=Path, default=Path(__file__).with_name("general.toml"))
-    parser.add_argument("--steps", type=int, default=5900, help="as many as take general's time")
+    parser.add_argument("--config", type=Path, default=Path(__file__).with_name("rough.toml"))
+    parser.add_argument("--steps", type=int, default=6500, help="as many as rough.toml has")
     main(**vars(parser.parse_args()))

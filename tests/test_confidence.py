@@ -22,9 +22,12 @@ def test_confidence_counts_the_surfaces_error_and_a_wrong_choice():
     assert not found[0].any()
 
 
-def test_doubt_trains_its_own_weights_alone(recipe, tmp_path):
+def test_doubt_trains_its_own_weights_alone_and_never_on_disparity(recipe, tmp_path):
     learner, data = Learner(recipe), open_data(recipe, tmp_path, lambda *_: None)
-    learner(data.batches(recipe, recipe.trunk, torch.device("cpu")).draw(0))["doubt"].backward()
+    batch = data.batches(recipe, recipe.trunk, torch.device("cpu")).draw(0)
+    as_disparity = batch.targets._replace(is_disparity=~batch.targets.is_disparity)
+    assert learner(batch._replace(targets=as_disparity))["doubt"] == 0
+    learner(batch)["doubt"].backward()
     reached = {
         name.split(".")[1] for name, each in learner.named_parameters() if each.grad is not None
     }

@@ -12,6 +12,7 @@ from crispdepth.data.checking import in_threads
 from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.loss import WEIGHTS
+from crispdepth.training import sharpening
 from crispdepth.training.learner import Learner
 from crispdepth.training.recipe import Source, read_recipe
 from crispdepth.training.run import open_data, train
@@ -154,13 +155,42 @@ def test_batches_drawn_ahead_in_threads_are_the_same(recipe, tmp_path):
         torch.testing.assert_close(batch, batches.draw(number), rtol=0, atol=0)
 
 
-def test_soft_labels_teach_no_edges(recipe):
-    exact, soft = (
-        batches_of(recipe, replace(recipe.data[0], exact=each)).draw(0).targets
-        for each in (True, False)
+def test_soft_labels_teach_edges_only_if_they_are_dense_and_sharpened(recipe, scenes, tmp_path):
+    def teaches(manifest, **settings):
+        batch = batches_of(recipe, Source(manifest, tokens=400, **settings)).draw(0)
+        return (batch.targets.height >= 0).any() and batch.targets.side_weight.any()
+
+    lines = np.arange(96)[:, None] % 6 < 3
+    sparse = relabelled(scenes, tmp_path, "metric", lambda depth: np.where(lines, depth, np.nan))
+    assert teaches(scenes)
+    assert not teaches(scenes, sharpen=False)
+    assert not teaches(sparse)
+
+
+@pytest.mark.parametrize("most", [1e6, 48 * 64])
+def test_a_sharpened_label_has_the_photos_edge_and_its_own_holes(monkeypatch, most):
+    monkeypatch.setattr(sharpening, "_MOST_PIXELS", most)
+    columns = np.arange(128) * np.ones((96, 1))
+    photo = np.where(columns[..., None] < 64, (200, 60, 30), (30, 90, 200)).astype(np.uint8)
+    values = np.interp(columns, (62, 70), (2, 4))
+    values[:8] = np.nan
+    depth = Depth(values, "metric")
+    found = sharpening.with_maps(depth, sharpening.sharpened(photo, depth, "cpu"))
+    np.testing.assert_array_equal(found.valid, depth.valid)
+    assert found.values[20:80, 63].mean() == pytest.approx(2, rel=0.1)
+    assert found.values[20:80, 64].mean() == pytest.approx(4, rel=0.1)
+
+
+def test_a_steps_height_is_judged_in_the_labels_own_units(recipe):
+    """A false step costs in proportion to the spread that a disparity label is given."""
+    learner, batch = stirred(recipe), batches_of(recipe, recipe.data[0]).draw(0)
+    truth = batch.targets._replace(is_disparity=torch.ones_like(batch.targets.is_disparity))
+    truth = truth._replace(height=truth.height.clamp_max(0))
+    low, high = (
+        learner(batch._replace(targets=truth._replace(layout=truth.layout * each)))["height"]
+        for each in (0.01, 1)
     )
-    assert exact.side_weight.any()
-    assert not soft.side_weight.any()
+    assert low < 0.1 * high
 
 
 def test_metres_are_rescaled_to_one_lens(recipe, scenes, tmp_path):

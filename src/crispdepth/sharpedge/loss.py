@@ -34,6 +34,7 @@ WEIGHTS = {
 }
 """The first three are the paper's."""
 _HALF_HEIGHT, _LEAST_ERROR = 0.2, 0.002
+Aligner = Callable[[Tensor], Tensor]
 
 
 class Targets(NamedTuple):
@@ -61,7 +62,7 @@ class Targets(NamedTuple):
     """What the masking task hides."""
 
 
-def _aligner(layout: Tensor, truth: Targets) -> Callable[[Tensor], Tensor]:
+def _aligner(layout: Tensor, truth: Targets) -> Aligner:
     """A map from log depth to each label's own levels, fitted on the whole layout.
 
     Metres are compared as they are, relative depth after a scale, and disparity after a shift too.
@@ -110,22 +111,39 @@ def _per_step_pixel(total: Tensor | float, weight: Tensor) -> Tensor:
     return total / (ranks.mean(weight.sum()) + 100 / ranks.count())
 
 
-def _height_loss(surfaces: Surfaces, truth: Targets) -> Tensor:
+def _height_loss(surfaces: Surfaces, align: Aligner, truth: Targets) -> Tensor:
     """The gap between the surfaces against the true step, where there is one and where one is
     drawn. Heights are squashed, or the few tall steps would drown the many low ones."""
     is_near = (surfaces.side > 0).float()
     is_drawn = F.avg_pool2d(is_near, 3, 1, 1, count_include_pad=False) % 1 > 0
-    gap = enlarge(surfaces.far - surfaces.near, 4)
+    gap = enlarge(align(surfaces.far) - align(surfaces.near), 4)
     error = (gap / (gap + _HALF_HEIGHT) - truth.height / (truth.height.abs() + _HALF_HEIGHT)).abs()
     is_step = truth.height > 0
     total = (error * (is_step | is_drawn & (truth.height == 0))).sum()
     return _per_step_pixel(total, is_step.float())
 
 
-def _doubt_loss(doubt: Tensor, error: Tensor, weight: Tensor) -> Tensor:
-    """Laplace's likelihood less its least value, so that doubt is the log of the mean error."""
-    excess = (error.detach().abs() + _LEAST_ERROR).log() - doubt
-    return weighted_mean(excess.exp() - excess - 1, weight).mean()
+def _doubt_loss(coarse: Coarse, depth: Tensor, truth: Targets) -> Tensor:
+    """Laplace's likelihood less its least value, so that doubt is the log of the mean error.
+
+    The error is what remains once the scale and the range of log depth are fitted: a wrong range
+    is the whole photo's fault. Disparity is left out, since it hides the error of far things.
+    """
+    layout, weight = coarse.layout.detach().mean(1, keepdim=True), truth.layout_weight
+    mean, true_mean = (weighted_mean(each, weight) for each in (layout, truth.layout))
+    both, own = (
+        weighted_mean((layout - mean) * each, weight) + 1e-4
+        for each in (truth.layout - true_mean, layout - mean)
+    )
+    stretch = (both / own).clamp(0.5, 2)
+
+    def misfit(doubt: Tensor, found: Tensor, level: Tensor, known: Tensor) -> Tensor:
+        error = (found - mean) * stretch + true_mean - level
+        excess = (error.abs() + _LEAST_ERROR).log() - doubt
+        return weighted_mean(excess.exp() - excess - 1, known * ~truth.is_disparity).mean()
+
+    wide = misfit(coarse.layout_doubt, layout, truth.layout, weight)
+    return wide + misfit(enlarge(coarse.doubt, 4), depth.detach(), truth.level, truth.weight)
 
 
 def depth_terms(coarse: Coarse, surfaces: Surfaces, truth: Targets) -> dict[str, Tensor]:
@@ -148,7 +166,7 @@ def depth_terms(coarse: Coarse, surfaces: Surfaces, truth: Targets) -> dict[str,
     # At a true step each surface is judged only on its own side, so the step keeps its height.
     # Elsewhere the network's own choice stands, so a gap between the surfaces there costs it.
     is_near = torch.where(truth.side_weight > 0, truth.is_near, surfaces.side > 0)
-    composed = align(surfaces.compose(is_near)) - truth.level
+    composed = surfaces.compose(is_near)
     side = sum(
         share
         * F.binary_cross_entropy_with_logits(
@@ -156,16 +174,12 @@ def depth_terms(coarse: Coarse, surfaces: Surfaces, truth: Targets) -> dict[str,
         )
         for share, logit in ((0.3, surfaces.first_side), (0.7, surfaces.side))
     )
-    wide = torch.stack(errors).mean(0)
-    scale = weighted_mean(wide, truth.layout_weight)
-    doubt = _doubt_loss(coarse.layout_doubt, wide - scale, truth.layout_weight)
-    doubt += _doubt_loss(enlarge(coarse.doubt, 4), composed - scale, truth.weight)
     return {
         "depth": depth / 2,
         "smoothness": smoothness,
-        "composed": gradient_matching(composed, truth.weight, (1, 2, 4)),
+        "composed": gradient_matching(align(composed) - truth.level, truth.weight, (1, 2, 4)),
         "side": _per_step_pixel(side, truth.side_weight),
-        "height": _height_loss(surfaces, truth),
-        "doubt": doubt,
+        "height": _height_loss(surfaces, align, truth),
+        "doubt": _doubt_loss(coarse, composed, truth),
         "sky": _sky_loss(surfaces.sky, truth.sky) + _sky_loss(coarse.layout_sky, truth.layout_sky),
     }

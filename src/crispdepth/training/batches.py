@@ -81,7 +81,7 @@ class Batches:
             for name in ("photo", "level", "sky", "saliency")
         )
         targets = {name: labels[name][window] for name in ("layout", "layout_weight", "layout_sky")}
-        targets |= _detail_targets(photo, level, entry.source.exact)
+        targets |= _detail_targets(photo, level, labels["is_sharp"].item())
         targets |= {"sky": sky.astype(np.float32), "saliency": saliency / np.float32(255)}
         for name in ("layout", "level"):
             targets[name] = targets[name] + self.lens_shift(entry, sample)

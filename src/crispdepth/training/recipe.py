@@ -35,7 +35,9 @@ class Source:
     share: float = 1.0
     """Its weight when a batch is drawn, whatever its length."""
     exact: bool = False
-    """Whether its depth edges are right to the pixel. Only such data teaches edges."""
+    """Whether its depth edges are right to the pixel."""
+    sharpen: bool = True
+    """Whether dense depth that is not exact is sharpened. Only then does it teach edges."""
     metres: bool = True
     """False trains metric rows as relative depth."""
     views: int = 2

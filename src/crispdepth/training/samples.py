@@ -16,10 +16,11 @@ from crispdepth.sharpedge.labels import level_map, side_label, sky_label
 from crispdepth.sharpedge.saliency import SaliencyPredictor
 from crispdepth.training.features import FeatureCache, unpack
 from crispdepth.training.recipe import Source
+from crispdepth.training.sharpening import is_dense, sharpened, with_maps
 from crispdepth.training.store import Arrays, Store, digest
 from crispdepth.training.views import View, make_view
 
-_VERSION, _SALIENCY_TOKENS = 2, 324
+_VERSION, _SALIENCY_TOKENS = 3, 324
 
 
 class Sample(NamedTuple):
@@ -42,7 +43,7 @@ class Samples:
     """`trunk` is None if no features are wanted."""
 
     def __init__(self, store: Store, trunk: str | None, device: torch.device) -> None:
-        self.store, self.trunk = store, trunk
+        self.store, self.trunk, self.device = store, trunk, device
         self.default = FeatureCache(store, DEFAULT_TRUNK, device)
         self.features = (
             self.default if trunk == DEFAULT_TRUNK else trunk and FeatureCache(store, trunk, device)
@@ -54,7 +55,7 @@ class Samples:
 
     def get(self, pair: Pair, source: Source, number: int) -> Sample:
         """View `number` of a pair. A cached one decodes no file."""
-        settings = source.tokens, source.crop, source.exact, number
+        settings = source.tokens, source.crop, source.exact, source.sharpen, number
         name = f"{digest(_VERSION, self.trunk, pair.stamp, settings)}.labels"
         if labels := self.store.get(name):
             features = self.store.get(labels["features"].tobytes().decode()) if self.trunk else {}
@@ -66,10 +67,19 @@ class Samples:
         features = self.features.fetch(pixels, view) if self.features else {}
         mask = pair.read_saliency(shape)
         subject = self._subject(pixels, view, features) if mask is None else view.cut(mask)
-        labels = _labels(pixels, depth, subject, view, source.exact)
+        sharpens = source.sharpen and not source.exact and is_dense(depth)
+        if sharpens:
+            depth = self._sharp(pair, pixels, depth)
+        labels = _labels(pixels, depth, subject, view, source.exact or sharpens)
         labels["features"] = np.frombuffer(self._file_name(pixels, view).encode(), np.uint8)
         self.store.put(name, labels)
         return Sample(labels, features)
+
+    def _sharp(self, pair: Pair, pixels: np.ndarray, depth: Depth) -> Depth:
+        """All of a pair's views share it."""
+        name = f"{digest(_VERSION, pair.stamp)}.labels"
+        maps = self.store.fetch(name, lambda: sharpened(pixels, depth, str(self.device)))
+        return with_maps(depth, maps)
 
     def _file_name(self, pixels: np.ndarray, view: View) -> str:
         return (self.features or self.default).file_name(pixels, view)
@@ -98,6 +108,7 @@ def _labels(
     return {
         "photo": resize_photo(view.photo(pixels), *level.shape),
         "level": level,
+        "is_sharp": np.array([exact]),
         "sky": sky,
         "saliency": np.rint(255 * cv2.resize(subject, size)).astype(np.uint8),
         "layout": layout,

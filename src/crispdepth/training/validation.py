@@ -1,6 +1,7 @@
 """Score the network on the pairs that a run holds out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -49,10 +50,8 @@ def validate(
 @torch.no_grad()
 def _compare(learner: Learner, batches: Batches, entry: Entry) -> tuple[np.ndarray, ...]:
     """The photo, the prediction and the truth, aligned as far as the truth's kind needs."""
-    sample, device = (
-        batches.samples.get(entry.pair, entry.source, 0),
-        next(learner.parameters()).device,
-    )
+    sample = batches.samples.get(entry.pair, replace(entry.source, sharpen=False), 0)
+    device = next(learner.parameters()).device
     photo, level = (
         sample.labels["photo"],
         sample.labels["level"] + batches.lens_shift(entry, sample),
