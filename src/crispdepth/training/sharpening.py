@@ -20,7 +20,7 @@ _MOST_PIXELS, _BLUR = 1e6, 2
 def is_dense(depth: Depth) -> bool:
     """Scattered points, as from a lidar, have no edges to move."""
     inner = cv2.erode(depth.valid.view(np.uint8), np.ones((5, 5), np.uint8))
-    return 2 * np.count_nonzero(inner) > np.count_nonzero(depth.valid)
+    return bool(2 * np.count_nonzero(inner) > np.count_nonzero(depth.valid))
 
 
 def sharpened(pixels: np.ndarray, depth: Depth, device: str) -> Arrays:
