@@ -17,7 +17,7 @@ def _shape(depth: Tensor) -> list[Tensor]:
 
 
 class Doubt(nn.Module):
-    """The log of the mean error in log depth, once its scale is fitted."""
+    """The log of the mean error in log depth, once its scale and range are fitted."""
 
     def __init__(self, deep: int, shallow: int, branches: int) -> None:
         super().__init__()

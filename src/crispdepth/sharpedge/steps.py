@@ -2,7 +2,7 @@
 
 Enlarging a coarse map, or regressing at full size, spreads a step over several pixels. Here two
 smooth surfaces are predicted, and a sharp boundary between them. Both surfaces are mixtures of the
-coarse map's own values nearby, so neither can overshoot and leave a rim.
+coarse map's own values nearby, so neither can overshoot it.
 """
 
 from typing import NamedTuple
