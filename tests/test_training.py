@@ -1,6 +1,7 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from crispdepth import CrispdepthError, Depth
 from crispdepth.data.checking import in_threads
 from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.sharpedge.design import Design
-from crispdepth.sharpedge.loss import WEIGHTS
+from crispdepth.sharpedge.loss import WEIGHTS, _height_loss
+from crispdepth.sharpedge.steps import Surfaces
 from crispdepth.training import sharpening
 from crispdepth.training.learner import Learner
 from crispdepth.training.recipe import Source, read_recipe
@@ -191,6 +193,22 @@ def test_a_steps_height_is_judged_in_the_labels_own_units(recipe):
         for each in (0.01, 1)
     )
     assert low < 0.1 * high
+
+
+def test_many_false_steps_cannot_outweigh_the_true_ones():
+    """With one gap everywhere, the true steps pull it open and the false ones push it shut."""
+    height = torch.zeros(1, 1, 128, 128)
+    height[..., 60:76] = 1
+    side = torch.randn(height.shape, generator=torch.Generator().manual_seed(0))
+    near, gap = torch.zeros(1, 1, 32, 32), torch.tensor(0.01, requires_grad=True)
+
+    def push(height):
+        surfaces, truth = Surfaces(near, near + gap, side, side, side), Mock(height=height)
+        return torch.autograd.grad(_height_loss(surfaces, lambda each: each, truth), gap)[0]
+
+    opening = -push(torch.where(height > 0, height, -1))
+    assert opening > 0
+    assert abs(push(height)) < 0.1 * opening
 
 
 def test_metres_are_rescaled_to_one_lens(recipe, scenes, tmp_path):

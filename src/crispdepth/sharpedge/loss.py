@@ -113,14 +113,18 @@ def _per_step_pixel(total: Tensor | float, weight: Tensor) -> Tensor:
 
 def _height_loss(surfaces: Surfaces, align: Aligner, truth: Targets) -> Tensor:
     """The gap between the surfaces against the true step, where there is one and where one is
-    drawn. Heights are squashed, or the few tall steps would drown the many low ones."""
+    drawn. Heights are squashed, or the few tall steps would drown the many low ones.
+
+    False steps together weigh no more than the true ones. A fresh network draws several times as
+    many, and would close every gap so firmly that no gradient could open it again.
+    """
     is_near = (surfaces.side > 0).float()
     is_drawn = F.avg_pool2d(is_near, 3, 1, 1, count_include_pad=False) % 1 > 0
     gap = enlarge(align(surfaces.far) - align(surfaces.near), 4)
     error = (gap / (gap + _HALF_HEIGHT) - truth.height / (truth.height.abs() + _HALF_HEIGHT)).abs()
-    is_step = truth.height > 0
-    total = (error * (is_step | is_drawn & (truth.height == 0))).sum()
-    return _per_step_pixel(total, is_step.float())
+    true, false = (truth.height > 0).float(), (is_drawn & (truth.height == 0)).float()
+    excess = _per_step_pixel(ranks.mean(false.sum()), true).clamp_min(1)
+    return _per_step_pixel((error * (true + false / excess)).sum(), true)
 
 
 def _doubt_loss(coarse: Coarse, depth: Tensor, truth: Targets) -> Tensor:
