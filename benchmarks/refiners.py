@@ -1,6 +1,6 @@
 """Compare every refiner with the classical filters, and repeat the ECFNet paper's experiments.
 
-python benchmarks/refiners.py middlebury/test.csv --base runs/stock [--parts shrunk ablations]
+python benchmarks/refiners.py middlebury/test.csv --base Intel/dpt-large [--parts shrunk ablations]
 """
 
 import argparse
@@ -135,7 +135,7 @@ def main(manifest: Path, base: str, parts: list[str], protocol: str, every: int)
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
-    parser.add_argument("--base", default="runs/stock")
+    parser.add_argument("--base", default="Intel/dpt-large")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--protocol", default="full")
     parser.add_argument("--every", type=int, default=1, help="score one row in so many")
