@@ -5,11 +5,14 @@ python recipes/prepare.py NYU_TRAIN.csv MIDDLEBURY_TRAIN.csv ReDWeb_V1 data
 
 import argparse
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
+from crispdepth.camera import Camera
 from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.depth import Depth
 from crispdepth.io.finding import photos_under
@@ -17,7 +20,8 @@ from crispdepth.io.finding import photos_under
 MIDDLEBURY_HELD = ("aloe", "books", "dolls", "lampshade", "midd", "reindeer")
 MIDDLEBURY_OFFSET = 250
 """The third-size disparity files leave out an offset of about this much."""
-CROP = (352, 416)
+MIDDLEBURY_FOCAL = 3740 / 3
+CORNERS = {"top": np.s_[:352, :416], "bottom": np.s_[-352:, -416:]}
 """22×26 tokens at 16 px each, so that exact labels are not resampled."""
 
 
@@ -41,23 +45,29 @@ def nyu(manifest: Path, output: Path) -> None:
         write_manifest(output / f"{name}.csv", rows)
 
 
+def without_rounding(codes: np.ndarray) -> np.ndarray:
+    """Whole codes draw terraces on every slope. Each value moves by less than one."""
+    smooth = np.nan_to_num(codes, nan=-1e3)
+    for _ in range(3):
+        smooth = cv2.bilateralFilter(smooth, 9, 1.5, 3)
+    return np.clip(smooth, codes - 0.9, codes + 0.9)
+
+
 def middlebury(manifest: Path, output: Path) -> None:
-    parts: dict[str, list[dict[str, object]]] = {"middlebury": [], "middlebury_held": []}
+    parts: dict[str, list[dict[str, object]]] = defaultdict(list)
     for pair in read_manifest(manifest):
         photo, disparity = pair.read()
-        pixels, depth = photo.pixels, 1 / (disparity.values + MIDDLEBURY_OFFSET)
-        part, cuts = "middlebury_held", [(pixels, depth)]
-        if not pair.image.stem.startswith(MIDDLEBURY_HELD):
-            part, cuts = "middlebury", []
-            for corner in (np.s_[: CROP[0], : CROP[1]], np.s_[-CROP[0] :, -CROP[1] :]):
-                upright = pixels[corner], depth[corner]
-                cuts += [upright, (upright[0][..., ::-1], upright[1])]
-        for number, (picture, values) in enumerate(cuts):
+        pixels, depth = photo.pixels, 1 / (without_rounding(disparity.values) + MIDDLEBURY_OFFSET)
+        is_held = pair.image.stem.startswith(MIDDLEBURY_HELD)
+        for number, picture in enumerate([pixels] if is_held else [pixels, pixels[..., ::-1]]):
             image = save(picture, output / "middlebury" / f"{pair.image.stem}_{number}.png")
-            Depth(values, "relative").save(image.with_suffix(".exr"))
-            parts[part].append(
-                {"image": image, "depth": image.with_suffix(".exr"), "kind": "relative"}
-            )
+            Depth(depth, "relative", Camera(MIDDLEBURY_FOCAL)).save(image.with_suffix(".exr"))
+            row = {"image": image, "depth": image.with_suffix(".exr"), "kind": "relative"}
+            parts["middlebury_held" if is_held else "middlebury_whole"].append(row)
+            for name, corner in {} if is_held else CORNERS.items():
+                part = save(picture[corner], image.with_stem(f"{image.stem}_{name}"))
+                Depth(depth[corner], "relative").save(part.with_suffix(".exr"))
+                parts["middlebury"].append(row | {"image": part, "depth": part.with_suffix(".exr")})
     for name, rows in parts.items():
         write_manifest(output / f"{name}.csv", rows)
 

@@ -30,7 +30,7 @@ def seen_disc(radius):
 def test_tiles_put_each_pixel_back_in_its_place(rows, columns):
     wanted = disc(rows, columns, 0.605) > 0
     photo = np.dstack([np.uint8(wanted) * 255] * 3)
-    depth, _ = full_size_depth(
+    depth, *_ = full_size_depth(
         seen_disc(0.6), photo, lambda pixels, _: [np.float32(pixels[..., 0]) / 16 - 8]
     )
     np.testing.assert_allclose(depth, np.where(wanted, 1, np.e), rtol=1e-6)

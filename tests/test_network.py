@@ -17,6 +17,7 @@ from crispdepth.sharpedge.labels import (
     level_map,
     side_label,
     sky_label,
+    step_heights,
 )
 from crispdepth.sharpedge.sky import settle_sky
 from crispdepth.sharpedge.steps import StepStage
@@ -144,4 +145,4 @@ def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
 def test_a_steps_height_holds_a_pixel_off_and_is_unknown_beside_a_hole():
     level = np.tile(np.float32([0] * 5 + [0.3] * 10 + [np.nan]), (4, 1))
     expected = [0] * 3 + [0.3] * 4 + [0] * 6 + [-1] * 3
-    np.testing.assert_allclose(height_label(level)[1], expected)
+    np.testing.assert_allclose(height_label(level, step_heights(level))[1], expected)

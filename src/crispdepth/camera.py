@@ -3,7 +3,12 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from crispdepth.errors import CrispdepthError
+
+DEFAULT_FOV = 65.0
+"""Degrees along the longer side."""
 
 
 @dataclass(frozen=True, init=False)
@@ -50,6 +55,11 @@ class Camera:
         return cls(width / 2 / math.tan(math.radians(degrees) / 2))
 
     @classmethod
+    def assumed(cls, shape: tuple[int, ...]) -> "Camera":
+        """A phone's main camera, for a photo of this height and width."""
+        return cls(cls.from_fov(DEFAULT_FOV, max(shape[:2])).fx, source="assumed")
+
+    @classmethod
     def from_exif(cls, focal: float | None) -> "Camera | None":
         return None if focal is None else cls(focal, source="exif")
 
@@ -60,6 +70,15 @@ class Camera:
             for centre, factor in ((self.cx, across), (self.cy, down))
         )
         return Camera(self.fx * across, self.fy * down, cx, cy, self.source)
+
+    def rays(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """The points at depth 1 behind these pixels of a photo: x right, y up, and z = −1."""
+        cx, cy = (
+            (side - 1) / 2 if centre is None else centre
+            for centre, side in ((self.cx, shape[1]), (self.cy, shape[0]))
+        )
+        x, y = (columns - cx) / self.fx, (cy - rows) / self.fy
+        return np.stack([x, y, -np.ones_like(x)], -1)
 
     def zoom(self, height: int, width: int) -> float:
         """The focal length over the photo's mean side, which resizing leaves unchanged."""

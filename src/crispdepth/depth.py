@@ -2,7 +2,9 @@
 
 import math
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -16,6 +18,7 @@ from crispdepth.io.depth_files import read_array, write_array
 from crispdepth.io.formats import format_for
 from crispdepth.io.photo import PhotoLike, read_photo
 from crispdepth.io.preview import draw_preview
+from crispdepth.normals import unit_vectors
 
 Kind = Literal["metric", "relative", "disparity"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -28,7 +31,25 @@ def parse_kind(text: object) -> Kind:
     raise CrispdepthError(f"kind is metric, relative or disparity, not {text!r}")
 
 
-@dataclass(eq=False)
+class _Deferred:
+    """A map that may be given as a function, which runs when the map is first read. Most callers
+    never read a model's confidence or normals, which take four times the depth's memory."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, depth: "Depth | None", owner: type | None = None) -> np.ndarray | None:
+        if depth is None:
+            return None
+        if callable(stored := vars(depth)[self.name]):
+            stored = vars(depth)[self.name] = stored()
+        return stored
+
+    def __set__(self, depth: "Depth", value: np.ndarray | Callable[[], np.ndarray] | None) -> None:
+        vars(depth)[self.name] = value
+
+
+@dataclass(eq=False, repr=False)
 class Depth:
     """An H×W float32 map and its kind.
 
@@ -36,15 +57,19 @@ class Depth:
     is inverse depth up to a scale and shift. Missing pixels become NaN: any value that is not
     finite, and any that is not positive unless the kind is disparity.
 
+    `sky` is an H×W mask, `confidence` is H×W from 0 to 1, and `normals` are H×W×3 float32 unit
+    vectors with x right, y up and z towards the camera.
+
     >>> Depth(np.array([[0, 2]]), kind="metric").values
     array([[nan,  2.]], dtype=float32)
     """
 
-    values: np.ndarray = field(repr=False)
+    values: np.ndarray
     kind: Kind
     camera: Camera | None = None
-    sky: np.ndarray | None = field(default=None, repr=False)
-    confidence: np.ndarray | None = field(default=None, repr=False)
+    sky: np.ndarray | None = None
+    confidence: _Deferred = _Deferred()
+    normals: _Deferred = _Deferred()
 
     def __post_init__(self) -> None:
         self.kind = parse_kind(self.kind)
@@ -55,9 +80,22 @@ class Depth:
         if self.kind != "disparity":
             values[values <= 0] = np.nan
         self.values = values
-        for name, extra in (("sky", self.sky), ("confidence", self.confidence)):
-            if extra is not None and extra.shape != values.shape:
-                raise CrispdepthError(f"{name} has shape {extra.shape}, not {values.shape}")
+        for name, channels in (("sky", ()), ("confidence", ()), ("normals", (3,))):
+            extra, shape = vars(self)[name], values.shape + channels
+            if isinstance(extra, np.ndarray) and extra.shape != shape:
+                raise CrispdepthError(f"{name} has shape {extra.shape}, not {shape}")
+
+    def __repr__(self) -> str:
+        return f"Depth(kind={self.kind!r}, camera={self.camera!r})"
+
+    @property
+    def extras(self) -> set[str]:
+        """Which of "confidence" and "normals" it has."""
+        return {name for name in ("confidence", "normals") if vars(self)[name] is not None}
+
+    def with_values(self, values: np.ndarray, kind: Kind | None = None) -> "Depth":
+        """Other values of the same size, with this camera, sky, confidence and normals."""
+        return Depth(**vars(self) | {"values": values, "kind": kind or self.kind})
 
     @property
     def valid(self) -> np.ndarray:
@@ -84,7 +122,7 @@ class Depth:
     def resized(self, height: int, width: int) -> "Depth":
         """Bilinear, so nothing overshoots. Holes keep their shape and add nothing to a neighbour.
 
-        The camera, the sky and the confidence are resized with it.
+        The camera, sky, confidence and normals are resized with it.
         """
         if self.values.shape == (height, width):
             return self
@@ -94,11 +132,9 @@ class Depth:
             kept = cv2.resize(valid, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
             values = np.where(kept, values / cv2.resize(valid, size).clip(1e-6), np.nan)
         camera = self.camera and self.camera.scaled(*np.divide((height, width), valid.shape))
-        sky, confidence = (
-            None if each is None else cv2.resize(each.astype(np.float32), size)
-            for each in (self.sky, self.confidence)
-        )
-        return Depth(values, self.kind, camera, None if sky is None else sky > 0.5, confidence)
+        sky = None if self.sky is None else cv2.resize(self.sky.astype(np.float32), size) > 0.5
+        extras = {name: partial(_resized_extra, self, name, size) for name in self.extras}
+        return Depth(values, self.kind, camera, sky, **extras)
 
     def save(
         self,
@@ -116,7 +152,7 @@ class Depth:
         """
         path = Path(path)
         chosen = format_for(path, format)
-        chosen.check(self.kind, self.confidence is not None)
+        chosen.check(self.kind, self.extras)
         if coverage is not None and (chosen.name != "exr" or coverage.shape != self.values.shape):
             raise CrispdepthError(f"{path}: coverage needs an EXR file, and the depth's shape")
         tag = self.tag(chosen.name)
@@ -131,9 +167,16 @@ class Depth:
             array = draw_preview(self.inverse, self.kind, pixels, span)
         elif chosen.name == "confidence" and self.confidence is not None:
             array = np.rint(255 * self.confidence.clip(0, 1)).astype(np.uint8)
+        elif chosen.name == "normal" and self.normals is not None:
+            array = encodings.pack_normals(self.normals)
         else:
             array = self.values
         write_array(path, array, tag, None if coverage is None else coverage.astype(np.float32))
+
+
+def _resized_extra(depth: Depth, name: str, size: tuple[int, int]) -> np.ndarray:
+    resized = cv2.resize(np.nan_to_num(getattr(depth, name)).astype(np.float32), size)
+    return unit_vectors(resized) if name == "normals" else resized
 
 
 def _farthest(depth: Depth) -> np.ndarray:

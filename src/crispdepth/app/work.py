@@ -73,7 +73,7 @@ class Work:
         maps = {
             f"Depth: {name}": each.ending
             for name, each in FORMATS.items()
-            if each.lacking(depth.kind, depth.confidence is not None) is None
+            if each.lacking(depth.kind, depth.extras) is None
         }
         return maps | _EFFECTS
 

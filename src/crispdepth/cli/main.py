@@ -16,6 +16,7 @@ from crispdepth.cli.curate import curate
 from crispdepth.cli.evaluate import evaluate
 from crispdepth.cli.export import export
 from crispdepth.cli.models import list_models
+from crispdepth.cli.pack import pack, unpack
 from crispdepth.cli.photo3d import photo3d
 from crispdepth.cli.predict import predict
 from crispdepth.cli.refine import refine
@@ -32,6 +33,8 @@ app = typer.Typer(
 )
 for command in (predict, refine, bokeh, cloud, photo3d, evaluate, curate, train, render, export):
     app.command()(command)
+app.command()(pack)
+app.command()(unpack)
 app.command("models")(list_models)
 app.command("app")(serve)
 

@@ -90,7 +90,7 @@ def predict(
     kind = predictor.kind if known is None else "metric"
     find_refiner(refiner, predictor.best_refiner, stages)
     for name in jobs[0].outputs.keys() & FORMATS:
-        FORMATS[name].check(kind, predictor.has_confidence)
+        FORMATS[name].check(kind, predictor.extras)
     assumed = set()
 
     def noted(job: Job, depth: Depth) -> Depth:

@@ -37,6 +37,9 @@ def train(
     ] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
     steps: Annotated[int | None, typer.Option(help="[default: 1000; 400 for --refiner]")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help="Train for so long, in place of a number of steps.")
+    ] = None,
     refiner: Annotated[
         str | None, typer.Option(help="ecfnet trains its two modules and leaves the model frozen.")
     ] = None,
@@ -51,8 +54,10 @@ def train(
     if refiner is not None:
         if refiner != "ecfnet":
             raise CrispdepthError(f"only the refiner ecfnet can be trained, not {refiner!r}")
-        if data is None or config is not None:
-            raise CrispdepthError("--refiner ecfnet takes a folder of photos, and no --config")
+        if data is None or config is not None or minutes is not None:
+            raise CrispdepthError(
+                "--refiner ecfnet takes a folder of photos, and no --config or --minutes"
+            )
         steps = ecfnet.STEPS if steps is None else steps
         with reporter() as report:
             ecfnet.train_ecfnet(
@@ -64,9 +69,14 @@ def train(
             each.manifest.resolve() for each in recipe.data
         ]:
             recipe = replace(recipe, data=(Source(data), *recipe.data))
-        steps = recipe.steps if steps is None else steps
+        if steps is not None and minutes is not None:
+            raise CrispdepthError("give --steps or --minutes, not both")
+        if steps is not None or minutes is not None:
+            recipe = replace(
+                recipe, steps=recipe.steps if steps is None else steps, minutes=minutes
+            )
         with reporter() as report:
-            recipe = replace(recipe, start=start or recipe.start, steps=steps)
+            recipe = replace(recipe, start=start or recipe.start)
             if outcome := run.train(recipe, output, device, report):
                 note(outcome)
     if is_first_process():

@@ -13,7 +13,7 @@ class Looker:
     def __init__(self, device: torch.device) -> None:
         config, network = read_model(find_model(DEFAULT_MODEL))
         self.trunk, self.network = (
-            Trunk(config.trunk).to(device).hasten(),
+            Trunk(config.trunk_in(find_model(DEFAULT_MODEL))).to(device).hasten(),
             network.to(device).eval(),
         )
         self.saliency = saliency_predictor().to(device)

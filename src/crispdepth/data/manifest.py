@@ -169,6 +169,7 @@ def _pair(row: dict[str, str], folder: Path, marks: str) -> Pair:
         offset,
         layout if layout in layouts.LAYOUTS else None,
         row,
+        files.get("normal_map"),
     )
 
 

@@ -1,7 +1,7 @@
 """One photo with its depth."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -11,9 +11,10 @@ from crispdepth.camera import Camera
 from crispdepth.data.layouts import LAYOUTS
 from crispdepth.depth import Depth, Kind, read_depth, same_aspect
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io.encodings import unpack_normals
 from crispdepth.io.photo import Photo, read_mask, read_photo
 
-FILES = ("image", "depth", "mask", "saliency", "depth_saliency", "sky")
+FILES = ("image", "depth", "mask", "saliency", "depth_saliency", "sky", "normal_map")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Pair:
     """The published data set whose rules decode the files."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Every cell of the row, as written."""
+    normal_map: Path | None = None
 
     @property
     def files(self) -> dict[str, Path]:
@@ -67,7 +69,8 @@ class Pair:
             values[read_map(self.mask, shape) < 0.5] = np.nan
         sky = None if self.sky is None else read_map(self.sky, shape) > 0.5
         camera = depth.camera and depth.camera.scaled(*np.divide(shape, depth.values.shape))
-        return photo, replace(depth, values=values, camera=self.camera or camera, sky=sky)
+        normals = None if self.normal_map is None else _read_normals(self.normal_map, shape)
+        return photo, Depth(values, depth.kind, self.camera or camera, sky, normals=normals)
 
     def read_saliency(self, shape: tuple[int, ...]) -> np.ndarray | None:
         return None if self.saliency is None else read_map(self.saliency, shape)
@@ -93,6 +96,10 @@ def read_map(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     return _fitted(read_mask(path), shape, path)
 
 
+def _read_normals(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    return unpack_normals(_fitted(read_photo(path).pixels, shape, path))
+
+
 def moved(values: np.ndarray, offset: tuple[float, float]) -> np.ndarray:
     """By whole pixels, right and down. What comes into view is missing."""
     if not any(offset):
@@ -105,11 +112,11 @@ def moved(values: np.ndarray, offset: tuple[float, float]) -> np.ndarray:
 
 def _fitted(array: np.ndarray, shape: tuple[int, ...], path: Path) -> np.ndarray:
     """Depth sensors are often coarser than their cameras. No value is mixed with another."""
-    if array.shape == shape:
+    if array.shape[:2] == shape:
         return array
-    ratios = np.divide(array.shape, shape)
+    ratios = np.divide(array.shape[:2], shape)
     is_resized = ratios.max() < 0.9 or ratios.min() > 1.1  # else it is likelier to be a crop
-    if not (is_resized and same_aspect(array.shape, shape)):
+    if not (is_resized and same_aspect(array.shape[:2], shape)):
         found, wanted = (f"{size[1]}×{size[0]}" for size in (array.shape, shape))
         raise CrispdepthError(f"{path}: is {found}, but its upright photo is {wanted}")
     return cv2.resize(array, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

@@ -12,8 +12,6 @@ from crispdepth.errors import CrispdepthError
 from crispdepth.io.clouds import Cloud
 from crispdepth.io.photo import Photo, PhotoLike, read_photo, srgb
 
-DEFAULT_FOV = 65.0
-"""Degrees along the longer side: a phone's main camera."""
 MOST_POINTS = 4_000_000
 _CUT, _ENDLESS = 1.05, 1e4
 
@@ -29,7 +27,7 @@ def point_cloud(
     """x is right and y is up, and the camera at the origin looks down −z.
 
     Disparity needs the `ratio` of the farthest distance to the nearest. A photo with more pixels
-    than `most_points` gives every second or third of them.
+    than `most_points` gives every second or third of them. A mesh has the depth's normals.
     """
     opened = read_photo(photo)
     pixels = photo_of(srgb(opened), depth)
@@ -48,18 +46,15 @@ def point_cloud(
         kept = np.bincount(faces.ravel(), minlength=kept.size).reshape(kept.shape) > 0
         faces = (np.cumsum(kept, dtype=np.int32) - 1)[faces]
     v, u = (each * stride for each in np.nonzero(kept))
-    cx, cy = (
-        (side - 1) / 2 if centre is None else centre
-        for centre, side in ((camera.cx, columns), (camera.cy, rows))
-    )
-    rays = np.stack([(u - cx) / camera.fx, (cy - v) / camera.fy, -np.ones(len(u))], 1)
+    rays = camera.rays(v, u, z.shape)
     places = np.stack([(u + 0.5) / columns, 1 - (v + 0.5) / rows], 1)
-    return Cloud((rays * z[v, u, None]).astype(np.float32), pixels[v, u], faces, places, pixels)
+    points = (rays * z[v, u, None]).astype(np.float32)
+    normals = depth.normals[v, u] if mesh and depth.normals is not None else None
+    return Cloud(points, pixels[v, u], faces, places, pixels, normals)
 
 
 def own_camera(photo: Photo, depth: Depth) -> Camera:
-    assumed = Camera(Camera.from_fov(DEFAULT_FOV, max(depth.values.shape)).fx, source="assumed")
-    return depth.camera or Camera.from_exif(photo.focal) or assumed
+    return depth.camera or Camera.from_exif(photo.focal) or Camera.assumed(depth.values.shape)
 
 
 def _distances(depth: Depth, ratio: float | None) -> np.ndarray:

@@ -5,17 +5,27 @@ import heapq
 import cv2
 import numpy as np
 
+from crispdepth.camera import Camera
 from crispdepth.evaluation.scoring import METRICS, Comparison
 from crispdepth.evaluation.summary import Score, Summary, figure
 from crispdepth.io import pages
 from crispdepth.io.encodings import normalise
-from crispdepth.io.preview import colourise, display_range
+from crispdepth.io.preview import colourise, display_range, shade
 from crispdepth.metrics.boundary import step_pixels
+from crispdepth.normals import normals_from_depth
 
 PAGE = "index.html"
 PICTURED = 50
 _CLOSE_UP, _FULL_ERROR = 64, 0.25
-_SHOWN = ("abs_rel", "delta1", "boundary_f1", "boundary_f1_1px", "edge_abs_rel", "flying_pixels")
+_SHOWN: tuple[str, ...] = (
+    "abs_rel",
+    "delta1",
+    "boundary_f1",
+    "boundary_f1_1px",
+    "edge_abs_rel",
+    "flying_pixels",
+)
+_SHOWN += ("stray_edges", "ripple")
 
 
 class Report:
@@ -41,7 +51,8 @@ class Report:
             pages.table(("Metric", "Mean"), summary.table()),
             f"<h2>The {len(self._worst)} worst by AbsRel</h2>",
             f"<p>Depth is red near and blue far. Error runs from black at 0 to yellow at "
-            f"{_FULL_ERROR:.0%}. Grey is not scored. Close-ups show the worst edges.</p>",
+            f"{_FULL_ERROR:.0%}. Grey is not scored. Shading shows each depth's own normals. "
+            "Close-ups show the worst edges.</p>",
             *(section for _, section in sorted(self._worst, reverse=True)),
             "<h2>All images</h2>",
             pages.table(("Image", *(METRICS[name] for name in _SHOWN)), rows),
@@ -58,6 +69,13 @@ def _section(found: Comparison, score: Score) -> str:
         "Prediction": colourise(normalise(1 / found.predicted, *shown)),
         "Error": colourise(error / _FULL_ERROR, cv2.COLORMAP_INFERNO),
     }
+    camera = found.camera or Camera.assumed(found.truth.shape)
+    shaded = {
+        f"{name}, shaded": shade(normals_from_depth(values, camera))
+        for name, values in (("Truth", found.truth), ("Prediction", found.predicted))
+    }
+    if found.normals is not None:
+        shaded["Predicted normals, shaded"] = shade(found.normals)
     close = (
         (name, picture[box])
         for box in _worst_edges(error, found.truth)
@@ -66,8 +84,8 @@ def _section(found: Comparison, score: Score) -> str:
     figures = " · ".join(
         f"{METRICS[name][:-2]} {figure(name, score.metrics[name])}" for name in _SHOWN
     )
-    rows = pages.pictures(panels.items()), pages.pictures(close, close=True)
-    return pages.section(score.image, figures, *rows)
+    rows = [pages.pictures(each.items()) for each in (panels, shaded)]
+    return pages.section(score.image, figures, *rows, pages.pictures(close, close=True))
 
 
 def _worst_edges(error: np.ndarray, truth: np.ndarray) -> list[tuple[slice, slice]]:

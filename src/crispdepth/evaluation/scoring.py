@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crispdepth.camera import Camera
 from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth, same_aspect
 from crispdepth.ecfnet.edges import edge_mask
@@ -16,6 +17,7 @@ from crispdepth.io.photo import Photo
 from crispdepth.metrics.accuracy import confident_abs_rel, ordinal_error, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
 from crispdepth.metrics.edges import depth_boundary_errors, edge_sq_rel, photo_edges
+from crispdepth.metrics.surfaces import surface_errors
 from crispdepth.models.refiners import edge_detector
 
 Predictor = Callable[[Pair, Photo], Depth]
@@ -35,6 +37,10 @@ METRICS = {
     "boundary_f1_1px": "Boundary F1, 1 px ↑",
     "edge_abs_rel": "Edge AbsRel ↓",
     "flying_pixels": "Flying pixels ↓",
+    "stray_edges": "Stray edges ↓",
+    "normal_error": "Normal error, degrees ↓",
+    "ripple": "Ripple, degrees ↓",
+    "predicted_normal_error": "Error of predicted normals, degrees ↓",
     "esr": "ESR ↓",
     "ecsr": "EcSR ↓",
     "dbe_accuracy": "DBE accuracy ↓",
@@ -54,6 +60,10 @@ class Comparison:
     coverage: float
     """The share of the protocol's pixels that the prediction has a value for."""
     confidence: np.ndarray | None
+    camera: Camera | None
+    """The truth's. Without one, normals are not scored."""
+    normals: np.ndarray | None
+    """Those that the model predicts beside its depth."""
 
 
 def compare(
@@ -78,7 +88,9 @@ def compare(
         if not coverage:
             raise CrispdepthError(f"{pair.image}: its prediction has no value where there is truth")
         values = align(predicted, truth, chosen).clip(*protocol.limits).astype(np.float32)
-        yield Comparison(pair, photo.pixels, values, truth, chosen, coverage, predicted.confidence)
+        camera = depth.camera or Camera.from_exif(photo.focal)
+        extras = predicted.confidence, camera, predicted.normals
+        yield Comparison(pair, photo.pixels, values, truth, chosen, coverage, *extras)
 
 
 def _resized(depth: Depth, shape: tuple[int, ...], name: Path) -> Depth:
@@ -106,6 +118,7 @@ def measure(found: Comparison) -> dict[str, float]:
         "boundary_f1_1px": boundary_f1(predicted, truth, slack=1),
         "edge_abs_rel": edge_abs_rel(predicted, truth),
         "flying_pixels": float(flying_pixels(predicted)[~np.isnan(truth)].mean()),
+        **surface_errors(predicted, truth, found.camera, found.normals),
         "esr": edge_sq_rel(predicted, truth, edge_mask(edge_detector("cpu"), found.pixels)),
         "ecsr": edge_sq_rel(predicted, truth, photo_edges(found.pixels)),
         "dbe_accuracy": accuracy,

@@ -12,7 +12,7 @@ from crispdepth.evaluation.scoring import METRICS, Comparison, average, measure
 def figure(name: str, value: float) -> str:
     if math.isnan(value):
         return "n/a"
-    return f"{value:.3%}" if name == "flying_pixels" else f"{value:.4f}"
+    return f"{value:.3%}" if name in ("flying_pixels", "stray_edges") else f"{value:.4f}"
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class Cloud:
     places: np.ndarray
     """N×2: where each point is in `photo`, from 0 to 1 and from its lower left corner."""
     photo: np.ndarray
+    normals: np.ndarray | None = None
+    """N×3 float32 unit vectors."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         suffix = Path(path).suffix.lower()
@@ -39,9 +41,11 @@ class Cloud:
 
 def _ply(cloud: Cloud) -> bytes:
     lines = ["ply", "format binary_little_endian 1.0", f"comment {KEY}"]
-    lines += [f"element vertex {len(cloud.points)}", *(f"property float {each}" for each in "xyz")]
+    floats = [cloud.points] + ([] if cloud.normals is None else [cloud.normals])
+    names = ("x", "y", "z", "nx", "ny", "nz")[: 3 * len(floats)]
+    lines += [f"element vertex {len(cloud.points)}", *(f"property float {each}" for each in names)]
     lines += [f"property uchar {each}" for each in ("red", "green", "blue")]
-    rows = [np.hstack([cloud.points.astype("<f4").view(np.uint8), cloud.colours])]
+    rows = [np.hstack([np.hstack(floats).astype("<f4").view(np.uint8), cloud.colours])]
     if cloud.faces is not None:
         lines += [f"element face {len(cloud.faces)}", "property list uchar int vertex_indices"]
         rows.append(np.insert(cloud.faces.astype("<i4").view(np.uint8), 0, 3, axis=1))
@@ -61,7 +65,9 @@ def _glb(cloud: Cloud) -> bytes:
         texture.save(file, "JPEG", quality=95, subsampling=0)
         paint = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.open(file))
         visual = trimesh.visual.TextureVisuals(cloud.places, paint)
-        shape = trimesh.Trimesh(cloud.points, cloud.faces, visual=visual, process=False)
+        shape = trimesh.Trimesh(
+            cloud.points, cloud.faces, vertex_normals=cloud.normals, visual=visual, process=False
+        )
 
     def finish(tree: dict[str, Any]) -> None:
         material = tree.setdefault("materials", [{}])[0]
@@ -72,4 +78,6 @@ def _glb(cloud: Cloud) -> bytes:
         tree.clear()
         tree |= {"asset": None} | rest  # first, where it marks the file as a result
 
-    return trimesh.exchange.gltf.export_glb(trimesh.Scene(shape), tree_postprocessor=finish)
+    return trimesh.exchange.gltf.export_glb(
+        trimesh.Scene(shape), include_normals=cloud.normals is not None, tree_postprocessor=finish
+    )

@@ -47,3 +47,15 @@ def pack_controlnet(inverse: np.ndarray, span: Span | None = None) -> np.ndarray
         np.rint(normalise(inverse, *(span or value_range(inverse))).clip(0, 1) * 255)
     )
     return np.repeat(grey.astype(np.uint8)[..., None], 3, axis=2)
+
+
+def pack_normals(normals: np.ndarray) -> np.ndarray:
+    """8-bit RGB for x, y and z, from −1 at 0 to 1 at 255. Missing pixels are mid-grey."""
+    return np.rint(127.5 * np.nan_to_num(normals) + 127.5).astype(np.uint8)
+
+
+def unpack_normals(pixels: np.ndarray) -> np.ndarray:
+    """Vectors of about unit length, or NaN."""
+    vectors = pixels / np.float32(127.5) - 1
+    vectors[np.abs(np.einsum("...i,...i", vectors, vectors) - 1) > 0.5] = np.nan
+    return vectors

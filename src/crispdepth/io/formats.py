@@ -1,5 +1,6 @@
 """The output formats and their file names."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,16 +20,18 @@ class Format:
         parent = base.with_name(base.name + self.folder) if self.folder else base.parent
         return parent / (base.name + self.ending)
 
-    def lacking(self, kind: str, has_confidence: bool) -> str | None:
-        """What it needs that such a depth does not have."""
+    def lacking(self, kind: str, extras: Collection[str]) -> str | None:
+        """What it needs that a depth of this kind, with these `Depth.extras`, does not have."""
         if self.name == "mm" and kind != "metric":
             return f"metres, but this depth is {kind}; use a metric model (indoor)"
-        if self.name == "confidence" and not has_confidence:
+        if self.name == "confidence" and "confidence" not in extras:
             return "a confidence, which only the presets and trained folders predict"
+        if self.name == "normal" and "normals" not in extras:
+            return "normals, which only the presets and folders trained from them predict"
         return None
 
-    def check(self, kind: str, has_confidence: bool = False) -> None:
-        if lack := self.lacking(kind, has_confidence):
+    def check(self, kind: str, extras: Collection[str] = ()) -> None:
+        if lack := self.lacking(kind, extras):
             raise CrispdepthError(f"format {self.name} needs {lack}")
 
 
@@ -44,10 +47,11 @@ FORMATS = {
         Format("controlnet", "_controlnet.png", (".png",)),
         Format("preview", "_preview.jpg", (".jpg", ".jpeg", ".png")),
         Format("confidence", "_confidence.png", (".png",)),
+        Format("normal", "_normal.png", (".png",)),
     )
 }
 """From the most exact to the least."""
-PICTURES = ("preview", "confidence")
+PICTURES = ("preview", "confidence", "normal")
 """Those that do not read back as depth."""
 SUFFIXES = frozenset(suffix for entry in FORMATS.values() for suffix in entry.suffixes)
 

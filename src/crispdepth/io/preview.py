@@ -57,3 +57,12 @@ def _labels(kind: str, low: float, high: float) -> list[str]:
     if kind == "metric":
         return [f"{value:.3g} m" for value in (near, middle, far)]
     return ["near (1x)", f"{middle / near:.3g}x as far", f"{far / near:.3g}x"]
+
+
+def shade(normals: np.ndarray) -> np.ndarray:
+    """Normals as a clay model under a warm and a cool light, where faults in depth show most."""
+    lights = np.array([[-0.55, 0.6, 0.58], [0.75, -0.1, 0.65]], np.float32)
+    tints = np.array([[215, 195, 170], [45, 60, 85]], np.float32)
+    picture = (np.nan_to_num(normals) @ lights.T).clip(0) @ tints + 15
+    picture[np.isnan(normals[..., 0])] = 128
+    return picture.clip(0, 255).astype(np.uint8)

@@ -13,7 +13,8 @@ def _ratios(depth: np.ndarray) -> list[np.ndarray]:
     return [a / b for pair in (across, down) for a, b in (pair, pair[::-1])]
 
 
-def _widened(edges: np.ndarray, radius: int) -> np.ndarray:
+def widened(edges: np.ndarray, radius: int) -> np.ndarray:
+    """The pixels within `radius` of a mask, along both axes."""
     if radius == 0 or edges.size == 0:
         return edges
     return cv2.dilate(edges.astype(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)) > 0
@@ -36,7 +37,7 @@ def boundary_f1(predicted: np.ndarray, truth: np.ndarray, slack: int = 0) -> flo
 
     def found(edges: np.ndarray, among: np.ndarray) -> float:
         return float(
-            np.count_nonzero(edges & _widened(among, slack)) / (np.count_nonzero(edges) or 1)
+            np.count_nonzero(edges & widened(among, slack)) / (np.count_nonzero(edges) or 1)
         )
 
     scores = []
@@ -62,7 +63,7 @@ def step_pixels(depth: np.ndarray) -> np.ndarray:
 
 def edge_abs_rel(predicted: np.ndarray, truth: np.ndarray) -> float:
     """AbsRel within 4 px, along both axes, of a true step. NaN if the truth has no step."""
-    band = _widened(step_pixels(truth), _EDGE_RADIUS) & ~np.isnan(truth)
+    band = widened(step_pixels(truth), _EDGE_RADIUS) & ~np.isnan(truth)
     return float(np.mean(np.abs(predicted[band] / truth[band] - 1))) if band.any() else np.nan
 
 

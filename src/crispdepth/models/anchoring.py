@@ -1,7 +1,5 @@
 """Metres from a few known points."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from crispdepth.data.points import PointsLike, read_points
@@ -41,7 +39,7 @@ def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> D
     if depth.kind == "disparity" or (len(kept) >= _SHAPE_POINTS and near > _SHAPE_SPREAD * far):
         line = _robust_line(inverse, target)
     if depth.kind != "disparity" and line is None:
-        return replace(depth, values=depth.values * np.median(inverse / target), kind="metric")
+        return depth.with_values(depth.values * np.median(inverse / target), "metric")
     if line is None:
         raise CrispdepthError(
             "disparity needs two points at different distances, in the order that it shows"
@@ -51,7 +49,7 @@ def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> D
         last = inverse.min()
         edge = max(line[0] * last + line[1], target.min() / 2)
         fitted = np.where(dense < last, dense * (edge / last), fitted.clip(edge))
-    return replace(depth, values=1 / fitted.clip(target.min() / _BEYOND), kind="metric")
+    return depth.with_values(1 / fitted.clip(target.min() / _BEYOND), "metric")
 
 
 def _robust_line(x: np.ndarray, y: np.ndarray) -> tuple[float, float] | None:

@@ -25,7 +25,8 @@ class Model(ABC):
     """What "auto" stands for."""
     resolution = 1.0
     has_one_resolution = False
-    has_confidence = False
+    extras: tuple[str, ...] = ()
+    """The `Depth.extras` of what it predicts."""
 
     def predict(
         self,

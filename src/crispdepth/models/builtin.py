@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from crispdepth.nn.grid import CELL, PATCH, token_grid
 from crispdepth.nn.hub import find_trunk
 from crispdepth.runtime.target import Target
 from crispdepth.sharpedge.confidence import confidence
-from crispdepth.sharpedge.full_size import full_size_depth
+from crispdepth.sharpedge.full_size import full_size_depth, full_size_normals
 from crispdepth.sharpedge.inference import Seen, Viewer
 
 _FAST_TOKENS = 0.4
@@ -42,13 +42,15 @@ class Effort(NamedTuple):
 
 class SharpEdgeModel(Model):
     best_refiner = "none"
-    has_confidence = True
 
     def __init__(self, folder: Path, target: Target, quality: str = "balanced") -> None:
         self.config = config = read_model_config(folder)
         self.kind, self.target, self.effort = config.kind, target, Effort.of(config, quality)
+        self.extras = ("confidence", "normals") if config.design.normals else ("confidence",)
         own = [folder / CONFIG_FILE, folder / WEIGHTS_FILE]
-        base = [] if config.swin else [find_trunk(config.trunk) / each.name for each in own]
+        base = (
+            [] if config.swin else [find_trunk(config.trunk_in(folder)) / each.name for each in own]
+        )
         decode = open_stored(target, "decode", folder, own + base)
         lay: Callable[[], Run] = cache(lambda: open_stored(target, "lay", folder, own))
         self.viewer = Viewer(
@@ -81,8 +83,10 @@ class SharpEdgeModel(Model):
         def climb(*arrays: np.ndarray) -> Sequence[np.ndarray]:
             return shipped(self.target, "outline")(*arrays)
 
-        values, sky = full_size_depth(seen, pixels, climb if self.effort.climbs else None)
+        values, sky, is_near = full_size_depth(seen, pixels, climb if self.effort.climbs else None)
         if (zoom := self.config.zoom) is not None:
             camera = camera or Camera(zoom * math.sqrt(values.size), source="assumed")
             values *= camera.zoom(*values.shape) / zoom
-        return Depth(values, self.kind, camera, sky, confidence(seen, sky))
+        sides = np.packbits(is_near)
+        normals = None if seen.normals is None else partial(full_size_normals, seen, sides, sky)
+        return Depth(values, self.kind, camera, sky, partial(confidence, seen, sky), normals)

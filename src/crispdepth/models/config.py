@@ -7,10 +7,10 @@ from typing import Any
 
 from crispdepth.depth import Kind, parse_kind
 from crispdepth.errors import CrispdepthError
-from crispdepth.sharpedge.design import Design
+from crispdepth.sharpedge.design import VERSION_1, Design
 
-FORMAT = 1
-CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
+FORMAT = 2
+CONFIG_FILE, WEIGHTS_FILE, TRUNK_FOLDER = "config.json", "model.safetensors", "trunk"
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,21 @@ class ModelConfig:
     swin: dict[str, Any] | None = None
     """If each branch has its own Swin. `trunk` then only names what they started from."""
     tuned_blocks: int = 0
-    """How many of the shared trunk's last blocks the folder holds."""
+    """How many of the shared trunk's last blocks were tuned in this folder. Without its own copy
+    of the trunk, as in version 1, the weights' file holds them."""
+    holds_trunk: bool = False
+    """If the folder has its own copy of the trunk. `trunk` then only names what it started from."""
+    stage: int = 0
+    """How many runs led to this one's start. It seeds the batches, so that a run which goes on
+    from a model's weights does not repeat those that the model has seen."""
+
+    def trunk_in(self, folder: Path) -> str:
+        """The name to open the trunk by, for the model in `folder`."""
+        if self.holds_trunk and not (folder / TRUNK_FOLDER).is_dir():
+            raise CrispdepthError(
+                f"{folder}: lacks its {TRUNK_FOLDER} folder; copy the model whole"
+            )
+        return str(folder / TRUNK_FOLDER) if self.holds_trunk else self.trunk
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -41,6 +55,8 @@ def read_config(folder: Path) -> dict[str, Any]:
         raise damaged(folder) from error
     if version > FORMAT:
         raise CrispdepthError(f"{folder}: was written by a newer crispdepth; upgrade to load it")
+    if version == 1 and "base" not in fields and isinstance(fields.get("design", {}), dict):
+        fields["design"] = VERSION_1 | fields.get("design", {})
     return dict(fields)
 
 

@@ -1,9 +1,9 @@
-"""A model folder: `config.json` and `model.safetensors`."""
+"""A model folder: `config.json`, `model.safetensors`, and its own copy of the trunk."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -14,11 +14,13 @@ from crispdepth.io.atomic import atomic, write_text
 from crispdepth.models.config import (
     CONFIG_FILE,
     FORMAT,
+    TRUNK_FOLDER,
     WEIGHTS_FILE,
     ModelConfig,
     damaged,
     read_model_config,
 )
+from crispdepth.nn.hub import copy_trunk
 from crispdepth.nn.swin import Cells
 from crispdepth.nn.trunk import Trunk
 from crispdepth.sharpedge.network import SharpEdge
@@ -75,9 +77,15 @@ def write_config(folder: Path, config: dict[str, object]) -> None:
 
 
 def write_model(
-    folder: Path, config: ModelConfig, network: SharpEdge, trunk: nn.Module | None = None
+    folder: Path, config: ModelConfig, network: SharpEdge, trunk: nn.Module | str | None = None
 ) -> None:
-    blocks = trunk.blocks(config.tuned_blocks) if isinstance(trunk, Trunk) else None
+    """`trunk` is one that has been tuned, or the name of a frozen one."""
+    if config.holds_trunk and isinstance(trunk, Trunk):
+        trunk.save(folder / TRUNK_FOLDER)
+    elif config.holds_trunk:
+        copy_trunk(str(trunk), folder / TRUNK_FOLDER)
+    is_apart = isinstance(trunk, Trunk) and not config.holds_trunk
+    blocks = cast(Trunk, trunk).blocks(config.tuned_blocks) if is_apart else None
     write_folder(folder, asdict(config), network, blocks)
 
 
@@ -91,9 +99,9 @@ def read_model(folder: Path) -> tuple[ModelConfig, SharpEdge]:
 
 
 def read_trunk(folder: Path, config: ModelConfig) -> Trunk | Cells:
-    trunk = Cells() if config.swin else Trunk(config.trunk)
+    trunk = Cells() if config.swin else Trunk(config.trunk_in(folder))
     if trunk.width != config.trunk_width:
         raise CrispdepthError(f"{folder}: was trained on another trunk than {config.trunk} now is")
-    if isinstance(trunk, Trunk) and config.tuned_blocks:
+    if isinstance(trunk, Trunk) and config.tuned_blocks and not config.holds_trunk:
         load_weights(trunk.blocks(config.tuned_blocks), folder, is_tuned=True)
     return trunk

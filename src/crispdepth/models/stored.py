@@ -27,7 +27,7 @@ def open_stored(target: Target, name: str, folder: Path, files: Sequence[Path]) 
 def open_encoder(target: Target, folder: Path, config: ModelConfig) -> Run:
     """Models that leave a trunk as it is share its graph."""
     names = CONFIG_FILE, WEIGHTS_FILE
-    files = [] if config.swin else [find_trunk(config.trunk) / each for each in names]
+    files = [] if config.swin else [find_trunk(config.trunk_in(folder)) / each for each in names]
     if config.tuned_blocks or config.swin:
         files += [folder / each for each in names]
     return open_stored(target, "encode", folder, files)

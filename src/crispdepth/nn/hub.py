@@ -1,15 +1,19 @@
 """Files from the Hugging Face hub. The network is used only for what is not cached."""
 
+import hashlib
 import json
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from crispdepth.errors import CrispdepthError
+from crispdepth.io.atomic import atomic
 
-DEFAULT_TRUNK = "facebook/dinov2-small"
-_TRUNK_FILES = ("config.json", "model.safetensors")
+SHIPPED_TRUNK, HUB_TRUNK = "shipped", "facebook/dinov2-small"
+"""The tuned trunk in the package, and the one that it was tuned from."""
+TRUNK_FILES = ("config.json", "model.safetensors")
 
 
 def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
@@ -41,12 +45,14 @@ def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
 
 
 def find_trunk(name: str) -> Path:
+    if name == SHIPPED_TRUNK:
+        return Path(__file__).parents[1] / "models" / "weights" / "trunk"
     if not Path(name).is_dir() and (cached := _cached_trunk(name)):
         return cached
-    hint = f"with a network, fetch this trunk by: hf download {name} {' '.join(_TRUNK_FILES)}"
-    config, weights = (find_file(name, [file], hint) for file in _TRUNK_FILES)
+    hint = f"with a network, fetch this trunk by: hf download {name} {' '.join(TRUNK_FILES)}"
+    config, weights = (find_file(name, [file], hint) for file in TRUNK_FILES)
     if config is None or weights is None:
-        raise CrispdepthError(f"the trunk {name} lacks {' or '.join(_TRUNK_FILES)}")
+        raise CrispdepthError(f"the trunk {name} lacks {' or '.join(TRUNK_FILES)}")
     return weights.parent
 
 
@@ -57,15 +63,29 @@ def _cached_trunk(name: str) -> Path | None:
     model = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
     with suppress(OSError, ValueError):
         folder = model / "snapshots" / (model / "refs" / "main").read_text()
-        return folder if all((folder / each).is_file() for each in _TRUNK_FILES) else None
+        return folder if all((folder / each).is_file() for each in TRUNK_FILES) else None
     return None
 
 
 def trunk_config(name: str) -> dict[str, Any]:
     try:
-        config = dict(json.loads((find_trunk(name) / _TRUNK_FILES[0]).read_bytes()))
+        config = dict(json.loads((find_trunk(name) / TRUNK_FILES[0]).read_bytes()))
     except (json.JSONDecodeError, UnicodeError, TypeError) as error:
-        raise CrispdepthError(f"the trunk {name} has a damaged {_TRUNK_FILES[0]}") from error
+        raise CrispdepthError(f"the trunk {name} has a damaged {TRUNK_FILES[0]}") from error
     if config.get("model_type") not in ("swin", "dinov2"):
         raise CrispdepthError(f"the trunk {name} is neither a DINOv2 nor a Swin")
     return config
+
+
+def trunk_digest(name: str) -> str:
+    """The same for every copy of a trunk."""
+    with (find_trunk(name) / TRUNK_FILES[1]).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def copy_trunk(name: str, folder: Path) -> None:
+    source = find_trunk(name)
+    if source.resolve() != folder.resolve():
+        for file in TRUNK_FILES:
+            with atomic(folder / file) as partial:
+                shutil.copyfile(source / file, partial)

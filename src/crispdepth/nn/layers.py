@@ -104,10 +104,8 @@ def _unshuffle(maps: Tensor, factor: int) -> Tensor:
 
 
 def asinh(values: Tensor) -> Tensor:
-    """Runtimes have no fast kernel for it."""
-    if torch.jit.is_tracing():
-        return values.sign() * (values.abs() + (values * values + 1).sqrt()).log()
-    return values.asinh()
+    """Neither torch nor the runtimes have a fast kernel for it."""
+    return values.sign() * (values.abs() + (values * values + 1).sqrt()).log()
 
 
 def join(*maps: Tensor) -> Tensor:

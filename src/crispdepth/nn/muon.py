@@ -25,7 +25,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Orthogonalised momentum for weight matrices and kernels, and Adam for everything else.
+    """Orthogonalised momentum for weight matrices and kernels, and Adam for everything else and
+    for a group marked `adam`.
 
     torch's own Muon takes no kernels, and always works in bfloat16, which many CPUs only emulate.
     """
@@ -48,7 +49,7 @@ class Muon(torch.optim.Optimizer):
                     state["count"] += 1
                     by_shape[len(weight), weight[0].numel()].append(weight)
             for shape, weights in by_shape.items():
-                if min(shape) >= 16:
+                if min(shape) >= 16 and not group.get("adam"):
                     self._orthogonal_step(weights, shape, group["lr"], group["weight_decay"])
                 else:
                     self._adam_step(weights, group["lr"] / 2)
@@ -68,6 +69,8 @@ class Muon(torch.optim.Optimizer):
     def _adam_step(self, weights: list[Any], rate: float) -> None:
         for weight in weights:
             state = self.state[weight]
-            power = state.setdefault("power", torch.zeros_like(weight)).lerp_(weight.grad**2, 0.02)
-            size = (power / (1 - 0.98 ** state["count"])).sqrt() + 1e-8
+            if "power" not in state:
+                state["power"] = torch.zeros_like(weight)
+            power = state["power"].lerp_(weight.grad.square(), 0.02)
+            size = (power / (1 - 0.98 ** state["count"])).sqrt_().add_(1e-8)
             weight.addcdiv_(state["momentum"], size, value=-rate / (1 - 0.9 ** state["count"]))

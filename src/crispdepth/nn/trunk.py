@@ -1,5 +1,9 @@
 """The DINOv2 encoder that the branches of a built-in model share. It is frozen unless tuned."""
 
+from copy import deepcopy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,7 +12,7 @@ from torch.nn import functional as F
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.nn.device import has_bfloat16
 from crispdepth.nn.grid import CELL, PATCH, resize_photo
-from crispdepth.nn.hub import DEFAULT_TRUNK, find_trunk
+from crispdepth.nn.hub import SHIPPED_TRUNK, copy_trunk, find_trunk
 
 
 def normalise_photo(pixels: Tensor) -> Tensor:
@@ -23,7 +27,7 @@ class Trunk(nn.Module):
 
     patch = PATCH
 
-    def __init__(self, name: str = DEFAULT_TRUNK) -> None:
+    def __init__(self, name: str = SHIPPED_TRUNK) -> None:
         super().__init__()
         folder = find_trunk(name)
         from transformers import Dinov2Model
@@ -32,7 +36,7 @@ class Trunk(nn.Module):
         logging.disable_progress_bar()
         try:
             self.vit = Dinov2Model.from_pretrained(
-                folder, local_files_only=True, use_safetensors=True
+                folder, dtype=torch.float32, local_files_only=True, use_safetensors=True
             )
         except Exception as error:  # safetensors and JSON errors share no base class
             raise CrispdepthError(
@@ -53,9 +57,19 @@ class Trunk(nn.Module):
         """Work in bfloat16 where the hardware has it, which adds about 3% of noise."""
         if has_bfloat16(self.vit.device):
             self.vit.bfloat16()
-            if self.vit.device.type == "cpu":  # the fused kernel gains nothing from bfloat16 there
-                self.vit.set_attn_implementation("eager")
+        return self.suited_to(self.vit.device)
+
+    def suited_to(self, device: torch.device) -> "Trunk":
+        """On a CPU the fused attention kernel gains nothing from bfloat16, so it is left out."""
+        if device.type == "cpu" and has_bfloat16(device):
+            self.vit.set_attn_implementation("eager")
         return self
+
+    def save(self, folder: Path) -> None:
+        """As a `transformers` folder in float16."""
+        with TemporaryDirectory() as scratch:
+            deepcopy(self.vit).half().save_pretrained(scratch)
+            copy_trunk(scratch, folder)
 
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         """N×3×14h×14w to patch tokens N×h×w×4C and class tokens N×4C."""

@@ -7,7 +7,8 @@ from crispdepth.errors import check_choice
 Widths = tuple[int, ...]
 """Channels at strides 32, 16, 8 and 4."""
 _CHOICES = {
-    "decoder": ("crf", "trap", "bins"),
+    "decoder": ("hybrid", "crf", "trap", "bins"),
+    "surfaces": ("planar", "extremes"),
     "fusion": ("adaptive", "sum", "product"),
     "branches": (1, 2),
     "width": range(1, 9),
@@ -16,12 +17,15 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Design:
-    decoder: str = "crf"
+    decoder: str = "hybrid"
     branches: int = 2
     fusion: str = "adaptive"
     step_stage: bool = True
     """False ends as the paper does, by enlarging a quarter-size map."""
     width: int = 1
+    surfaces: str = "planar"
+    """The full-size stage: `BoundaryHead`, or for "extremes" `StepStage`."""
+    normals: bool = True
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -30,3 +34,7 @@ class Design:
     @property
     def widths(self) -> Widths:
         return tuple(self.width * each for each in (160, 128, 64, 32))
+
+
+VERSION_1: dict[str, object] = {"decoder": "crf", "surfaces": "extremes", "normals": False}
+"""What a design of format version 1 means by the settings that it leaves out."""

@@ -13,6 +13,7 @@ import numpy as np
 from crispdepth.nn.arrays import Run
 from crispdepth.nn.grid import resize_photo
 from crispdepth.nn.nearby import local_range
+from crispdepth.normals import unit_vectors
 from crispdepth.sharpedge.inference import Seen
 from crispdepth.sharpedge.sky import BEYOND, settle_sky
 
@@ -27,8 +28,9 @@ _LEAST_GAP, _DOUBT = 0.02, GENTLE / 2
 
 def full_size_depth(
     seen: Seen, pixels: np.ndarray, climb: Run | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Depth and the sky mask. `climb` moves the boundary onto the photo's edges on the way up."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Depth, the sky mask, and the mask of the near surface. `climb` moves the boundary onto the
+    photo's edges on the way up."""
     size, side = (pixels.shape[1], pixels.shape[0]), seen.side
     if climb is not None:
         for photo in _pyramid(pixels, side.size):
@@ -41,13 +43,39 @@ def full_size_depth(
     depth *= share
     depth += cv2.resize(far, size)
     np.exp(depth, out=depth)
+    is_near = share > 0.5
+    del share
     if seen.sky.max() <= 0:
-        return depth, np.zeros(depth.shape, bool)
+        return depth, np.zeros(depth.shape, bool), is_near
     if_near, if_far = settle_sky(seen.sky, seen.side, near, far)
     is_sky = cv2.resize(if_far, size) > 0
-    np.copyto(is_sky, cv2.resize(if_near, size) > 0, where=share > 0.5)
+    np.copyto(is_sky, cv2.resize(if_near, size) > 0, where=is_near)
     depth[is_sky] = BEYOND * depth.max()
-    return depth, is_sky
+    return depth, is_sky, is_near
+
+
+def full_size_normals(seen: Seen, sides: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """H×W×3. `sides` are the packed bits of the near surface's mask.
+
+    At a step each surface's normals are carried on past its outline, and one is chosen as the
+    depth is, so that they change where the depth does. The sky faces the camera.
+    """
+    assert seen.normals is not None
+    small = np.ascontiguousarray(seen.normals.transpose(1, 2, 0))
+    size = small.shape[1::-1]
+    share = cv2.resize((seen.side > 0).astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    at_step = (cv2.resize(seen.far - seen.near, size) / _LEAST_GAP - 1).clip(0, 1)[..., None]
+
+    def surface(share: np.ndarray) -> np.ndarray:
+        weight = (cv2.blur(share, (3, 3)) ** 4 + 1e-4)[..., None]
+        carried = unit_vectors(cv2.GaussianBlur(small * weight, (0, 0), 1.2))
+        own = 1 - at_step * (1 - weight)
+        return cv2.resize(carried + own * (small - carried), sky.shape[::-1])
+
+    normals = surface(1 - share)
+    cv2.copyTo(surface(share), np.unpackbits(sides, count=sky.size).reshape(sky.shape), normals)
+    normals[sky] = 0, 0, 1
+    return unit_vectors(normals)
 
 
 def _near_share(side: np.ndarray, first: np.ndarray, gap: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from crispdepth.sharpedge.outline import Outline
 from crispdepth.sharpedge.saliency import SaliencyPredictor
 
 REACH = (0.0, 2.0, 3.0, 3.0)
-"""Prediction leans on the wider windows, which leaves fewer flying pixels on held-back scenes."""
+"""A `StepStage` predicts with a lean to its wider windows, which leaves fewer flying pixels."""
 EXAMPLE_GRID = 18, 22
 """No stride of it fills whole windows, so that a trace of a Swin has its padding."""
 
@@ -56,7 +56,7 @@ class Lay(_OnTokens):
 
 class Decode(_OnTokens):
     """Tokens and the working photo to the layout, the two surfaces at stride 4, the logits of the
-    near side and of the sky, and the doubt at stride 4."""
+    near side and of the sky, the doubt at stride 4, and any normals at stride 2."""
 
     AXES = ("nhw.", "n.", "nHW.")
 
@@ -65,7 +65,8 @@ class Decode(_OnTokens):
         coarse = self.network(tokens, summary, photo)
         found = self.network.surfaces(photo, coarse, REACH)
         maps = found.near, found.far, found.side, found.sky, coarse.doubt
-        return coarse.layout.mean(1), *(each.flatten(0, 1) for each in maps)
+        normals = [self.network.normals(coarse, found)] if self.network.design.normals else []
+        return coarse.layout.mean(1), *(each.flatten(0, 1) for each in maps), *normals
 
 
 class Subject(Graph):

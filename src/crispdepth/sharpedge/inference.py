@@ -26,6 +26,8 @@ class Seen(NamedTuple):
     sky: np.ndarray
     doubt: np.ndarray
     """The log of the surfaces' expected error, at their size."""
+    normals: np.ndarray | None = None
+    """3×h×w at stride 2."""
 
     def shifted(self, change: np.ndarray) -> "Seen":
         """With a smooth change of the layout, which leaves the steps where they are."""
@@ -74,7 +76,7 @@ class Viewer:
         self, tokens: np.ndarray, summary: np.ndarray, photos: Sequence[np.ndarray]
     ) -> list[Seen]:
         maps = self.decode(tokens, summary, _stacked(photos, tokens.shape[1:3], CELL))
-        return list(map(Seen._make, zip(*maps, strict=True)))
+        return [Seen(*of_photo) for of_photo in zip(*maps, strict=True)]
 
     def _in_tiles(self, photo: np.ndarray, whole: np.ndarray) -> np.ndarray:
         """The tokens of four tiles, blended. A tile lacks its context, so the slow part of each

@@ -7,11 +7,13 @@ disparity a negated copy scaled to about the spread that log depth has.
 import cv2
 import numpy as np
 
+from crispdepth.camera import Camera
 from crispdepth.depth import Depth
+from crispdepth.normals import normals_from_depth
 
 _STEP = 0.03
 _SKY_BEYOND = 0.4
-_SNAP_PIXELS = 4
+_SNAP_PIXELS, _WIDE = 4, 20
 
 
 def _square(radius: int) -> np.ndarray:
@@ -76,21 +78,37 @@ def step_heights(level: np.ndarray) -> np.ndarray:
     return jump
 
 
-def side_label(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def side_label(level: np.ndarray, steps: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """For exact depth: whether each pixel is on the near side of a step, and how much that counts.
 
-    The weight is zero away from steps, and greatest right beside a large one.
+    The weight is zero away from the `step_heights`, and greatest right beside a large one.
     """
-    size = (step_heights(level) / 0.12).clip(0, 1)
+    size = ((step_heights(level) if steps is None else steps) / 0.12).clip(0, 1)
     weight = 0.25 * cv2.dilate(size, _square(4)) + 0.35 * cv2.dilate(size, _square(1)) + 0.4 * size
     low, high = _extremes(level, 5)
     return level < (low + high) / 2, weight * ~np.isnan(level)
 
 
-def height_label(level: np.ndarray) -> np.ndarray:
+def wide_side_label(level: np.ndarray, steps: np.ndarray, is_near: np.ndarray) -> np.ndarray:
+    """1 for near and 0 for far as far out as the two surfaces differ, so that the side does not
+    flip there and draw a second outline. It is −1 elsewhere, and between two steps."""
+    if not steps.any():
+        return np.full_like(level, -1)
+    to_near, to_far = (
+        cv2.distanceTransform((~((steps > 0) & side)).view(np.uint8), cv2.DIST_L2, 3)
+        for side in (is_near, ~is_near)
+    )
+    is_clear = (np.minimum(to_near, to_far) < _WIDE) & ~np.isnan(level)
+    is_clear &= cv2.dilate(np.isnan(level).view(np.uint8), _square(3)) == 0
+    label = (to_near < to_far).astype(np.float32)
+    flips = cv2.morphologyEx(label, cv2.MORPH_GRADIENT, _square(3)) > 0
+    return np.where(is_clear & ~flips, label, np.float32(-1))
+
+
+def height_label(level: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """For exact depth: the highest step within a pixel, so that a step drawn a little off is not
     taught to be low. It is −1 beside a hole, which may hide one."""
-    height = cv2.dilate(step_heights(level), _square(1))
+    height = cv2.dilate(steps, _square(1))
     height[(cv2.dilate(np.isnan(level).view(np.uint8), _square(2)) > 0) & (height == 0)] = -1
     return height
 
@@ -101,11 +119,11 @@ def away_from_edges(level: np.ndarray) -> np.ndarray:
     return cv2.dilate((high - low > 0.08).astype(np.uint8), _square(2)) == 0
 
 
-def without_terraces(level: np.ndarray) -> np.ndarray:
+def without_terraces(level: np.ndarray, blur: int = 2) -> np.ndarray:
     """Smooth out the steps that rounding leaves in sensor depth. Holes stay, and do not spread."""
     known = ~np.isnan(level)
     total, share = (
-        cv2.GaussianBlur(each, (9, 9), 2)
+        cv2.GaussianBlur(each, (4 * blur + 1,) * 2, blur)
         for each in (np.nan_to_num(level), known.astype(np.float32))
     )
     return np.where(known, total / share.clip(1e-6), level)
@@ -121,4 +139,16 @@ def sky_label(depth: Depth, exact: bool) -> np.ndarray:
     label = depth.sky.astype(np.int8)
     if not exact:
         label[cv2.morphologyEx(label.view(np.uint8), cv2.MORPH_GRADIENT, _square(4)) > 0] = -1
+    label[~depth.valid & ~depth.sky] = -1
     return label
+
+
+def normal_label(level: np.ndarray, camera: Camera, exact: bool) -> np.ndarray:
+    """H×W×3 normals of log depth, and NaN near its edges. A sensor's depth is smoothed first."""
+    reach = 1 if exact else 3
+    normals = normals_from_depth(
+        np.exp(level if exact else without_terraces(level, 3)), camera, reach
+    )
+    low, high = _extremes(level, 1)
+    normals[cv2.dilate(high - low, _square(1 if exact else 7)) > 0.07] = np.nan
+    return normals

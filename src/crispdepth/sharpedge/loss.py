@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from crispdepth.nn import ranks
 from crispdepth.nn.layers import enlarge, resize_like
 from crispdepth.nn.losses import (
+    as_weight,
+    cross_entropy,
     gradient_difference,
     gradient_matching,
     silog,
@@ -31,9 +33,14 @@ WEIGHTS = {
     "sky": 0.5,
     "doubt": 0.1,
     "masking": 2.0,
+    "wide_side": 0.5,
+    "edge": 0.3,
+    "slope": 0.8,
+    "curvature": 15.0,
+    "normals": 1.5,
 }
 """The first three are the paper's."""
-_HALF_HEIGHT, _LEAST_ERROR = 0.2, 0.002
+_HALF_HEIGHT, _LEAST_ERROR, _FOCAL_CELLS = 0.2, 0.002, 120
 Aligner = Callable[[Tensor], Tensor]
 
 
@@ -60,6 +67,11 @@ class Targets(NamedTuple):
     known: Tensor
     hidden: Tensor
     """What the masking task hides."""
+    wide_side: Tensor
+    """1 for near and 0 for far, out to 20 px from a step, or negative where unknown."""
+    normals: Tensor
+    """N×3 at stride 2."""
+    normal_weight: Tensor
 
 
 def _aligner(layout: Tensor, truth: Targets) -> Aligner:
@@ -76,22 +88,19 @@ def _aligner(layout: Tensor, truth: Targets) -> Aligner:
 
     mean, spread = weighted_moments(negated_inverse(layout), truth.layout_weight)
     stretch = true_spread / (spread + 0.01)
-    return lambda log_depth: torch.where(
-        truth.is_disparity,
-        (negated_inverse(log_depth) - mean) * stretch + true_mean,
-        log_depth + offset,
+    is_disparity = as_weight(truth.is_disparity)
+    return lambda log_depth: (log_depth + offset).lerp(
+        (negated_inverse(log_depth) - mean) * stretch + true_mean, is_disparity
     )
 
 
-def _sky_loss(logit: Tensor, sky: Tensor) -> Tensor:
-    loss = F.binary_cross_entropy_with_logits(logit, sky.clamp_min(0), reduction="none")
-    return weighted_mean(loss, (sky >= 0).float()).mean()
+def _known_cross_entropy(logit: Tensor, label: Tensor) -> Tensor:
+    """A negative label is unknown."""
+    return weighted_mean(cross_entropy(logit, label), as_weight(label >= 0)).mean()
 
 
 def _prior_loss(maps: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
-    first, second = (
-        F.binary_cross_entropy_with_logits(resize_like(each, truth), truth) for each in maps
-    )
+    first, second = (_known_cross_entropy(resize_like(each, truth), truth) for each in maps)
     return (first + second) / 2
 
 
@@ -111,18 +120,58 @@ def _per_step_pixel(total: Tensor | float, weight: Tensor) -> Tensor:
     return total / (ranks.mean(weight.sum()) + 100 / ranks.count())
 
 
-def _height_loss(surfaces: Surfaces, align: Aligner, truth: Targets) -> Tensor:
+def _widened(mask: Tensor) -> Tensor:
+    """By a pixel, along both axes."""
+    mask = F.pad(mask, (1, 1, 1, 1))
+    mask = mask[..., :-2] | mask[..., 1:-1] | mask[..., 2:]
+    return mask[..., :-2, :] | mask[..., 1:-1, :] | mask[..., 2:, :]
+
+
+def _edge_loss(surfaces: Surfaces, is_drawn: Tensor, truth: Targets) -> Tensor:
+    """Whether a drawn step has a true one within 2 px. A little weight elsewhere keeps the belief
+    smooth."""
+    assert surfaces.edge is not None and surfaces.apart is not None
+    gap = enlarge((surfaces.apart[1] - surfaces.apart[0]).detach(), 4)
+    is_true = as_weight(_widened(truth.height > 0))
+    drawn = as_weight(is_drawn & (truth.height >= 0)) * (gap / 0.04).clamp(0, 1)
+    weight = drawn + 0.02 * as_weight((truth.height == 0) & (truth.side_weight == 0))
+    total = (cross_entropy(enlarge(surfaces.edge, 4), is_true) * weight).sum()
+    return _per_step_pixel(total, weight)
+
+
+def _surface_terms(found: Tensor, truth: Targets) -> dict[str, Tensor]:
+    """On exact labels away from steps, at stride 4: the error in the surface's direction, as a
+    usual lens would see it, and in its second differences."""
+    is_smooth = F.avg_pool2d(as_weight(truth.height == 0) * truth.weight, 4) > 0.99
+    maps = F.avg_pool2d(found, 4), F.avg_pool2d(truth.level, 4)
+    slope = curvature = found.new_zeros(())
+    for axis in (2, 3):
+        pairs = is_smooth.unfold(axis, 2, 1).all(-1).float()
+        triples = is_smooth.unfold(axis, 3, 1).all(-1).float()
+        angle, true_angle = ((_FOCAL_CELLS * each.diff(dim=axis)).atan() for each in maps)
+        slope = slope + weighted_mean((angle - true_angle).abs(), pairs).mean() / 2
+        bend = (maps[0] - maps[1]).diff(2, axis).abs()
+        curvature = curvature + weighted_mean(bend, triples).mean()
+    return {"slope": slope, "curvature": curvature}
+
+
+def normal_loss(normals: Tensor, truth: Targets) -> Tensor:
+    """The chord between the two directions. A sample with uncertain labels counts for less."""
+    chord = ((normals - truth.normals).square().sum(1, keepdim=True) + 1e-4).sqrt()
+    return weighted_mean(chord * truth.normal_weight, truth.normal_weight.sign()).mean()
+
+
+def _height_loss(surfaces: Surfaces, is_drawn: Tensor, align: Aligner, truth: Targets) -> Tensor:
     """The gap between the surfaces against the true step, where there is one and where one is
     drawn. Heights are squashed, or the few tall steps would drown the many low ones.
 
     False steps together weigh no more than the true ones. A fresh network draws several times as
     many, and would close every gap so firmly that no gradient could open it again.
     """
-    is_near = (surfaces.side > 0).float()
-    is_drawn = F.avg_pool2d(is_near, 3, 1, 1, count_include_pad=False) % 1 > 0
-    gap = enlarge(align(surfaces.far) - align(surfaces.near), 4)
+    near, far = surfaces.apart or (surfaces.near, surfaces.far)
+    gap = enlarge(align(far) - align(near), 4).clamp_min(-_HALF_HEIGHT / 2)
     error = (gap / (gap + _HALF_HEIGHT) - truth.height / (truth.height.abs() + _HALF_HEIGHT)).abs()
-    true, false = (truth.height > 0).float(), (is_drawn & (truth.height == 0)).float()
+    true, false = as_weight(truth.height > 0), as_weight(is_drawn & (truth.height == 0))
     excess = _per_step_pixel(ranks.mean(false.sum()), true).clamp_min(1)
     return _per_step_pixel((error * (true + false / excess)).sum(), true)
 
@@ -169,21 +218,27 @@ def depth_terms(coarse: Coarse, surfaces: Surfaces, truth: Targets) -> dict[str,
 
     # At a true step each surface is judged only on its own side, so the step keeps its height.
     # Elsewhere the network's own choice stands, so a gap between the surfaces there costs it.
-    is_near = torch.where(truth.side_weight > 0, truth.is_near, surfaces.side > 0)
-    composed = surfaces.compose(is_near)
+    chooses_near, (near, far) = surfaces.side > 0, surfaces.apart or surfaces[:2]
+    is_near = as_weight(truth.is_near)
+    at_step = surfaces._replace(near=near, far=far).compose(is_near)
+    composed = surfaces.compose(as_weight(chooses_near)).lerp(at_step, truth.side_weight.sign())
+    is_drawn, aligned = _widened(chooses_near) & _widened(~chooses_near), align(composed)
     side = sum(
-        share
-        * F.binary_cross_entropy_with_logits(
-            logit, truth.is_near.float(), truth.side_weight, reduction="sum"
-        )
+        share * (cross_entropy(logit, is_near) * truth.side_weight).sum()
         for share, logit in ((0.3, surfaces.first_side), (0.7, surfaces.side))
     )
-    return {
+    terms = {
         "depth": depth / 2,
         "smoothness": smoothness,
-        "composed": gradient_matching(align(composed) - truth.level, truth.weight, (1, 2, 4)),
+        "composed": gradient_matching(aligned - truth.level, truth.weight, (1, 2, 4)),
         "side": _per_step_pixel(side, truth.side_weight),
-        "height": _height_loss(surfaces, align, truth),
+        "height": _height_loss(surfaces, is_drawn, align, truth),
         "doubt": _doubt_loss(coarse, composed, truth),
-        "sky": _sky_loss(surfaces.sky, truth.sky) + _sky_loss(coarse.layout_sky, truth.layout_sky),
+        "sky": _known_cross_entropy(surfaces.sky, truth.sky)
+        + _known_cross_entropy(coarse.layout_sky, truth.layout_sky),
     }
+    if surfaces.edge is not None:
+        terms |= _surface_terms(aligned, truth)
+        terms["wide_side"] = _known_cross_entropy(surfaces.side, truth.wide_side)
+        terms["edge"] = _edge_loss(surfaces, is_drawn, truth)
+    return terms

@@ -10,11 +10,13 @@ from torch.nn import functional as F
 from crispdepth.nn.grid import CELL
 from crispdepth.nn.layers import Standardise, enlarge, join
 from crispdepth.nn.swin import SwinShape
+from crispdepth.sharpedge.boundary import BoundaryHead
 from crispdepth.sharpedge.decoders import DECODERS
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.doubt import Doubt
 from crispdepth.sharpedge.encoder import Adapter, Stem, SwinEncoder
 from crispdepth.sharpedge.fusion import BranchWeight, fuse
+from crispdepth.sharpedge.normal_head import NormalHead
 from crispdepth.sharpedge.prior_decoder import PriorDecoder
 from crispdepth.sharpedge.steps import StepStage, Surfaces, without_steps
 
@@ -32,6 +34,8 @@ class Coarse(NamedTuple):
     trust: Tensor
     """N×B×H×W: the logits of the branches' weights in it."""
     features: Tensor
+    deep_features: Tensor
+    """At stride 16."""
     sky: Tensor
     levels: list[list[Tensor]]
     """Each branch's encoder levels, for the tasks that only training has."""
@@ -39,6 +43,8 @@ class Coarse(NamedTuple):
 
 def cut_windows(maps: Tensor, corners: Tensor, size: int) -> Tensor:
     """From each sample, the square of `size` cells whose top left is in N×2 `corners`."""
+    if maps.shape[2:] == (size, size):
+        return maps
     span = corners[:, :, None] + torch.arange(size, device=maps.device)
     samples = torch.arange(len(maps), device=maps.device)[:, None, None]
     return maps.permute(0, 2, 3, 1)[samples, span[:, 0, :, None], span[:, 1, None]].permute(
@@ -83,8 +89,12 @@ class SharpEdge(nn.Module):
         for name, branch in zip(("saliency", "gradient"), self.branches, strict=False):
             self.add_module(name, branch)
         count = len(self.branches)
-        self.steps = StepStage(count * widths[3]) if self.design.step_stage else None
+        head = BoundaryHead if self.design.surfaces == "planar" else StepStage
+        self.steps = head(count * widths[3]) if self.design.step_stage else None
         self.doubt = Doubt(count * widths[1], count * widths[3], count)
+        self.normal_head = (
+            NormalHead(count * widths[1], count * widths[3]) if self.design.normals else None
+        )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def calibrate(self, tokens: Tensor, summary: Tensor) -> None:
@@ -139,8 +149,8 @@ class SharpEdge(nn.Module):
         sky, trust = 4 * torch.stack([each.sky for each in layouts]).mean(0), torch.cat(trusts, 1)
         wide = self._log_depth(torch.cat([each.depth for each in layouts], 1))
         depth = fuse(self._log_depth(torch.cat(depths, 1)), trust, self.design.fusion)
-        doubt = self.doubt.layout(join(*(each.features for each in layouts)), wide)
-        joined = join(*features)
+        joined, deep_features = join(*features), join(*(each.features for each in layouts))
+        doubt = self.doubt.layout(deep_features, wide)
         return Coarse(
             wide,
             doubt,
@@ -149,6 +159,7 @@ class SharpEdge(nn.Module):
             self.doubt.detail(joined, depth, window(doubt)),
             trust,
             joined,
+            window(deep_features),
             enlarge(window(sky), 4),
             pyramids,
         )
@@ -165,6 +176,12 @@ class SharpEdge(nn.Module):
         if self.steps is None:
             return without_steps(coarse.depth, coarse.sky)
         return self.steps(photo, coarse.depth, coarse.features, coarse.sky, reach)
+
+    def normals(self, coarse: Coarse, surfaces: Surfaces) -> Tensor:
+        """N×3 unit vectors at stride 2."""
+        assert self.normal_head is not None
+        half = surfaces.features[1] if surfaces.features else None
+        return self.normal_head(coarse.deep_features, coarse.features, coarse.depth, half)
 
     def prior(self, coarse: Coarse, at: int) -> tuple[Tensor, Tensor]:
         """The saliency (0) or the gradient (1) decoder's maps. Depth does not need them."""

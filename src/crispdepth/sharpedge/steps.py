@@ -39,9 +39,16 @@ class Surfaces(NamedTuple):
     """The estimate that `side` refines."""
     sky: Tensor
     """A full-size logit."""
+    features: tuple[Tensor, ...] = ()
+    """The stage's own, at strides 4 and 2."""
+    apart: tuple[Tensor, Tensor] | None = None
+    """The two surfaces before they merge, in a head that merges them."""
+    edge: Tensor | None = None
+    """The logit, at stride 4, that a step drawn there is a true one."""
 
     def compose(self, is_near: Tensor) -> Tensor:
-        return torch.where(is_near, enlarge(self.near, 4), enlarge(self.far, 4))
+        """Full-size log depth. `is_near` is 0 or 1."""
+        return enlarge(self.far, 4).lerp(enlarge(self.near, 4), is_near)
 
 
 def without_steps(depth: Tensor, sky: Tensor) -> Surfaces:
@@ -74,6 +81,10 @@ class StepStage(nn.Module):
         self.second = nn.Sequential(Residual(32), nn.ReLU())
         self.head = Head(32, 8, 1)
 
+    def extremes(self, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """How far log depth falls and rises within each window: N×3×H×W, twice."""
+        return -_running_maxima(-depth) - depth, _running_maxima(depth) - depth
+
     def forward(
         self,
         photo: Tensor,
@@ -86,7 +97,7 @@ class StepStage(nn.Module):
 
         `reach` is added to the mixtures' logits: for the cell itself, then each wider window.
         """
-        lower, higher = -_running_maxima(-depth) - depth, _running_maxima(depth) - depth
+        lower, higher = self.extremes(depth)
         with torch.no_grad():
             nearness = (higher + 0.003) / (higher - lower + 0.006)
             bend = F.avg_pool2d(F.pad(depth, (1, 1, 1, 1), "replicate"), 3, 1) - depth
@@ -116,6 +127,8 @@ class StepStage(nn.Module):
         first, belief = (shuffle(each, 2).flatten(2) for each in (first, first.detach().sigmoid()))
         cues = [colour_vote(photo, belief, 2, 2).flatten(2), 2 * belief - 1]
         votes = unshuffle(from_rows(torch.cat(cues, 1), photo), 2)
-        change = shuffle(2 * self.head(self.second(half + self.votes(votes))), 2).flatten(2)
-        logits = first + change[:, :1], first, enlarge_rows(sky, 4) + change[:, 1:]
-        return Surfaces(near, far, *(from_rows(each, photo) for each in logits))
+        half = self.second(half + self.votes(votes))
+        change = shuffle(2 * self.head(half), 2).flatten(2)
+        side, sky = first + change[:, :1], enlarge_rows(sky, 4) + change[:, 1:]
+        side, first, sky = (from_rows(each, photo) for each in (side, first, sky))
+        return Surfaces(near, far, side, first, sky, (quarter, half))

@@ -16,6 +16,8 @@ from crispdepth.sharpedge.labels import (
     gradient_label,
     height_label,
     side_label,
+    step_heights,
+    wide_side_label,
     without_terraces,
 )
 from crispdepth.sharpedge.loss import Targets
@@ -24,6 +26,7 @@ from crispdepth.training.features import unpack
 from crispdepth.training.pools import Entry, Pool
 from crispdepth.training.recipe import Recipe
 from crispdepth.training.samples import Sample, Samples
+from crispdepth.training.store import Arrays
 from crispdepth.training.views import retone
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -53,7 +56,8 @@ class Batches:
         )
         shares = np.cumsum([pool.source.share for pool in pools])
         self.bounds = shares / shares[-1]
-        self.window = np.min([pool.grid for pool in pools], 0).clip(max=recipe.window // 2 * 2)
+        grids = [pool.grid for pool in pools if pool.source.views]
+        self.window = np.min([*grids, [recipe.window // 2 * 2] * 2], 0)
         self.detail = int(min(recipe.detail // 2 * 2, *self.window))
 
     def draw(self, number: int) -> Batch:
@@ -70,19 +74,24 @@ class Batches:
     def _slot(self, slot: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, slot])
         entry = self.pools[self.bounds.searchsorted(slot * _GOLDEN % 1)].pick(slot, rng)
-        sample = self.samples.get(entry.pair, entry.source, int(rng.integers(entry.source.views)))
+        if views := entry.source.views:
+            sample = self.samples.get(entry.pair, entry.source, int(rng.integers(views)))
+        else:
+            sample = self.samples.new(entry.pair, entry.source, int(self.window.max()), rng)
         labels = sample.labels
         start = rng.integers(labels["layout"].shape - self.window + 1)
         window = tuple(map(slice, start, start + self.window))
         corner = _detail_corner(labels["steps"][window], self.detail, rng)
         square = tuple(map(slice, (start + corner) * CELL, (start + corner + self.detail) * CELL))
-        photo, level, sky, saliency = (
-            np.ascontiguousarray(labels[name][square])
-            for name in ("photo", "level", "sky", "saliency")
+        photo, level, sky = (
+            np.ascontiguousarray(labels[name][square]) for name in ("photo", "level", "sky")
         )
         targets = {name: labels[name][window] for name in ("layout", "layout_weight", "layout_sky")}
         targets |= _detail_targets(photo, level, labels["is_sharp"].item())
-        targets |= {"sky": sky.astype(np.float32), "saliency": saliency / np.float32(255)}
+        targets |= _normal_targets(labels, square, entry.source.normals)
+        targets["sky"], targets["saliency"] = sky.astype(np.float32), np.full_like(level, -1)
+        if "saliency" in labels:
+            targets["saliency"] = labels["saliency"][square] / np.float32(255)
         for name in ("layout", "level"):
             targets[name] = targets[name] + self.lens_shift(entry, sample)
         targets["in_metres"] = np.full((1, 1), entry.in_metres)
@@ -100,7 +109,12 @@ class Batches:
             else (torch.from_numpy(retone(whole, *tone)),),
             torch.from_numpy(retone(photo, *tone)),
             torch.from_numpy(corner),
-            Targets(**{name: torch.from_numpy(each)[None] for name, each in targets.items()}),
+            Targets(
+                **{
+                    name: torch.from_numpy(each).reshape(-1, *each.shape[-2:])
+                    for name, each in targets.items()
+                }
+            ),
         )
 
 
@@ -113,13 +127,25 @@ def _detail_corner(steps: np.ndarray, side: int, rng: np.random.Generator) -> np
     )
 
 
-def _detail_targets(photo: np.ndarray, level: np.ndarray, exact: bool) -> dict[str, np.ndarray]:
+def _normal_targets(labels: Arrays, square: tuple[slice, ...], weight: float) -> Arrays:
+    half = tuple(slice(part.start // 2, part.stop // 2) for part in square)
+    normals = np.full((3, *(part.stop - part.start for part in half)), np.nan, np.float32)
+    if "normals" in labels:
+        normals[:] = labels["normals"][half].transpose(2, 0, 1)
+    is_known = ~np.isnan(normals[0])
+    return {"normals": np.nan_to_num(normals), "normal_weight": np.float32(weight) * is_known}
+
+
+def _detail_targets(photo: np.ndarray, level: np.ndarray, exact: bool) -> Arrays:
     trusted = known = ~np.isnan(level)
     edges = gradient_label(level, photo, exact)
     if exact:
-        is_near, side_weight = side_label(level)
+        steps = step_heights(level)
+        is_near, side_weight = side_label(level, steps)
+        height, wide_side = height_label(level, steps), wide_side_label(level, steps, is_near)
     else:
         is_near, side_weight = np.zeros_like(known), np.zeros_like(level)
+        height = wide_side = np.full_like(level, -1)
         trusted = known & away_from_edges(level)
         level = without_terraces(level)
     return {
@@ -128,6 +154,7 @@ def _detail_targets(photo: np.ndarray, level: np.ndarray, exact: bool) -> dict[s
         "weight": trusted.astype(np.float32),
         "is_near": is_near,
         "side_weight": side_weight,
-        "height": height_label(level) if exact else np.full_like(level, -1),
+        "wide_side": wide_side,
+        "height": height,
         "edges": edges.astype(np.float32),
     }

@@ -2,11 +2,13 @@
 
 import hashlib
 import threading
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from crispdepth.nn.hub import trunk_digest
 from crispdepth.nn.trunk import Trunk
 from crispdepth.training.store import Arrays, Store, digest
 from crispdepth.training.views import View
@@ -20,13 +22,17 @@ class FeatureCache:
         self._trunk: Trunk | None = None
         self._lock = threading.Lock()
 
+    @cached_property
+    def identity(self) -> str:
+        return trunk_digest(self.name)
+
     def file_name(self, pixels: np.ndarray, view: View) -> str:
-        return f"{digest(self.name, hashlib.sha256(pixels.data).hexdigest(), view)}.features"
+        return f"{digest(self.identity, hashlib.sha256(pixels.data).hexdigest(), view)}.features"
 
     def fetch(self, pixels: np.ndarray, view: View) -> Arrays:
-        return self.store.fetch(self.file_name(pixels, view), lambda: self._encode(pixels, view))
+        return self.store.fetch(self.file_name(pixels, view), lambda: self.encode(pixels, view))
 
-    def _encode(self, pixels: np.ndarray, view: View) -> Arrays:
+    def encode(self, pixels: np.ndarray, view: View) -> Arrays:
         with self._lock:
             self._trunk = self._trunk or Trunk(self.name).to(self.device).hasten()
             tokens, summary = (

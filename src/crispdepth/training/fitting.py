@@ -21,6 +21,9 @@ from crispdepth.nn import ranks
 from crispdepth.nn.device import has_bfloat16
 from crispdepth.nn.muon import Muon
 from crispdepth.training.progress import CHECKPOINT, Judge, Recorder, diverged
+from crispdepth.training.schedule import Length, rate_share
+
+_ENDLESS = 10**9
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Task:
     terms: Callable[[Any, Any], dict[str, Tensor]]
     """The loss terms of the network on a batch."""
     weights: Mapping[str, float]
-    steps: int
+    steps: int | Length
     learning_rate: float
     weight_decay: float = 0.05
     checkpoint_every: int = 100
@@ -41,37 +44,34 @@ class Task:
     """The network's weights that train at `pretrained_rate` times the rate."""
     pretrained_rate: float = 1.0
     judge: Judge | None = None
-
-
-def rate_share(step: int, steps: int, schedule: str = "linear") -> float:
-    """A short warm-up, a plateau, and a straight fall over the last 60% of the run. Or the paper's
-    "halves": a tenth of the rate in the second half."""
-    if schedule == "halves":
-        return 1 if 2 * step < steps else 0.1
-    return min((step + 1) / min(40, 0.1 * steps), 1, (steps - step) / (0.6 * steps))
+    pretrained_by_adam: bool = False
+    """Whether they train by Adam under Muon too, which would take as long as the step itself."""
 
 
 class _Learner(LightningModule):
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, length: Length) -> None:
         super().__init__()
-        self.network, self.task = task.network, task
+        self.network, self.task, self.length = task.network, task, length
 
     def train_dataloader(self) -> Iterator[Any]:
         """Beside a GPU, the processor has time to draw ahead."""
         count = self.trainer.world_size
-        numbers = range(self.global_step * count + self.global_rank, self.task.steps * count, count)
+        numbers = range(
+            self.global_step * count + self.global_rank, self.trainer.max_steps * count, count
+        )
         yield from (map if self.device.type == "cpu" else in_threads)(self.task.draw, numbers)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         task, slow = self.task, set(self.task.pretrained)
         fresh = [each for each in self.network.parameters() if each not in slow]
         groups: list[dict[str, Any]] = [{"params": fresh}, {"params": list(task.pretrained)}]
+        groups[1]["adam"] = task.pretrained_by_adam
         kind = Muon if task.optimiser == "muon" else torch.optim.AdamW
         return kind(groups, lr=task.learning_rate, weight_decay=task.weight_decay)
 
     def training_step(self, batch: Any) -> dict[str, Tensor]:
         rate = self.task.learning_rate * rate_share(
-            self.global_step, self.task.steps, self.task.schedule
+            self.global_step, self.length.steps, self.task.schedule
         )
         fresh, pretrained = self.trainer.optimizers[0].param_groups
         fresh["lr"], pretrained["lr"] = rate, rate * self.task.pretrained_rate
@@ -90,7 +90,9 @@ def _placement(device: torch.device) -> dict[str, Any]:
     return {
         "devices": ranks.per_machine(),
         "num_nodes": ranks.count() // ranks.per_machine(),
-        "strategy": DDPStrategy(static_graph=True),  # some designs leave weights unused
+        "strategy": DDPStrategy(
+            static_graph=True, gradient_as_bucket_view=True
+        ),  # some designs leave weights unused
         "plugins": [TorchElasticEnvironment()],
         "use_distributed_sampler": False,
     }
@@ -104,16 +106,19 @@ def fit(task: Task, folder: Path, device: torch.device, report: Report = lambda 
     if checkpoint.exists() and not zipfile.is_zipfile(checkpoint):
         raise CrispdepthError(f"{checkpoint}: is damaged; move it away to start the run afresh")
     task.network.train()
-    recorder = Recorder(folder, tuple(task.weights), task.checkpoint_every, task.judge, report)
+    length = task.steps if isinstance(task.steps, Length) else Length(task.steps)
+    recorder = Recorder(
+        folder, tuple(task.weights), length, task.checkpoint_every, task.judge, report
+    )
     with warnings.catch_warnings(), closing(recorder):
         warnings.filterwarnings("ignore", module="lightning")
         trainer = Trainer(
             accelerator=device.type,
             **_placement(device),
-            max_steps=task.steps,
+            max_steps=length.steps if length.minutes is None else _ENDLESS,
             precision="bf16-mixed" if has_bfloat16(device) else "32-true",
             gradient_clip_val=2.0,
-            callbacks=[recorder],
+            callbacks=[length, recorder],
             default_root_dir=folder,
             logger=False,
             enable_checkpointing=False,
@@ -121,6 +126,8 @@ def fit(task: Task, folder: Path, device: torch.device, report: Report = lambda 
             enable_model_summary=False,
         )
         trainer.fit(
-            _Learner(task), ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True
+            _Learner(task, length),
+            ckpt_path=checkpoint if checkpoint.exists() else None,
+            weights_only=True,
         )
     task.network.eval()

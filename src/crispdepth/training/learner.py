@@ -1,32 +1,45 @@
 """Everything that a SharpEdge run trains, and its loss."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.models.config import ModelConfig
+from crispdepth.models.config import ModelConfig, read_model_config
 from crispdepth.models.folder import build_network, read_model, read_trunk
 from crispdepth.models.presets import find_model
 from crispdepth.nn.hub import trunk_config
 from crispdepth.nn.swin import Cells, Swin, swin_shape
 from crispdepth.nn.trunk import Trunk, normalise_photo
 from crispdepth.sharpedge.design import Design
-from crispdepth.sharpedge.loss import WEIGHTS, depth_terms, gradient_terms, saliency_terms
+from crispdepth.sharpedge.loss import (
+    WEIGHTS,
+    depth_terms,
+    gradient_terms,
+    normal_loss,
+    saliency_terms,
+)
 from crispdepth.sharpedge.masking import Rebuilder, rebuilding_loss
 from crispdepth.training.batches import Batch
 from crispdepth.training.recipe import SCRATCH, Recipe
 
 
 class Learner(nn.Module):
-    """`trunk` is None where it is frozen, and batches bring its features."""
+    """`trunk` is None where it is frozen, and batches bring the features of `trunk_name`.
 
-    def __init__(self, recipe: Recipe) -> None:
+    A `resumed` run's folder says what it trains, since the model that it started from may have
+    changed since. Its checkpoint has the weights.
+    """
+
+    def __init__(self, recipe: Recipe, resumed: Path | None = None) -> None:
         super().__init__()
         torch.manual_seed(recipe.seed)
         self.trunk: Trunk | Cells | None = None
-        if recipe.start == SCRATCH:
+        if resumed is not None:
+            self._resume(recipe, resumed)
+        elif recipe.start == SCRATCH:
             self._start_afresh(recipe)
         else:
             self._start_from_model(recipe)
@@ -40,20 +53,21 @@ class Learner(nn.Module):
             self.pretrained = list(
                 self.trunk.blocks(recipe.tuned_blocks).requires_grad_().parameters()
             )
-        tuned = max(self.config.tuned_blocks, recipe.tuned_blocks)
         self.config: ModelConfig = replace(
             self.config,
             tokens=recipe.tokens,
             max_depth=recipe.max_depth,
             mirror=recipe.mirror,
-            tuned_blocks=tuned,
+            tuned_blocks=max(self.config.tuned_blocks, recipe.tuned_blocks),
         )
+        if resumed is None:
+            self.config = replace(self.config, holds_trunk=not self.config.swin)
         self.weights = _weights(recipe, self.config.design)
         branches = self.network.branches if "masking" in self.weights else []
         self.rebuilders = nn.ModuleList(Rebuilder(self.config.design) for _ in branches)
 
     def _start_afresh(self, recipe: Recipe) -> None:
-        found = trunk_config(recipe.trunk)
+        self.trunk_name, found = recipe.trunk, trunk_config(recipe.trunk)
         swin, design = swin_shape(found), recipe.design or Design()
         self.trunk = Cells() if swin else Trunk(recipe.trunk) if recipe.tuned_blocks else None
         width = Cells.width if swin else found["hidden_size"]
@@ -64,10 +78,29 @@ class Learner(nn.Module):
             each.load_pretrained(recipe.trunk)
 
     def _start_from_model(self, recipe: Recipe) -> None:
+        """Under another design, each weight of the same name and shape carries over."""
         folder = find_model(recipe.start)
         self.config, self.network = read_model(folder)
+        self.config = replace(self.config, stage=self.config.stage + 1)
+        self.trunk_name = self.config.trunk_in(folder)
+        if self.config.holds_trunk:
+            self.config = replace(self.config, tuned_blocks=0)
         if self.config.swin or self.config.tuned_blocks or recipe.tuned_blocks:
             self.trunk = read_trunk(folder, self.config)
+        if recipe.design not in (None, self.config.design):
+            self.config = replace(self.config, design=recipe.design)
+            old, self.network = self.network.state_dict(), build_network(self.config)
+            for name, weight in self.network.state_dict().items():
+                if name in old and old[name].shape == weight.shape:
+                    weight.copy_(old[name])
+
+    def _resume(self, recipe: Recipe, folder: Path) -> None:
+        self.config = read_model_config(folder)
+        self.network, self.trunk_name = build_network(self.config), self.config.trunk_in(folder)
+        if self.config.swin:
+            self.trunk = Cells()
+        elif self.config.tuned_blocks:
+            self.trunk = Trunk(self.trunk_name)
 
     def _swins(self) -> list[Swin]:
         return [each for each in self.network.modules() if isinstance(each, Swin)]
@@ -79,7 +112,10 @@ class Learner(nn.Module):
         """Each term of `weights`, unweighted."""
         photo, truth, network = normalise_photo(batch.photo), batch.targets, self.network
         coarse = network(*self.tokens(batch.seen), photo, batch.corners)
-        terms = depth_terms(coarse, network.surfaces(photo, coarse), truth)
+        surfaces = network.surfaces(photo, coarse)
+        terms = depth_terms(coarse, surfaces, truth)
+        if "normals" in self.weights:
+            terms["normals"] = normal_loss(network.normals(coarse, surfaces), truth)
         if "saliency" in self.weights:
             terms |= saliency_terms(network.prior(coarse, 0), truth)
         if self.weights.keys() & {"gradient", "gradient_anchor"}:
@@ -97,6 +133,9 @@ def _weights(recipe: Recipe, design: Design) -> dict[str, float]:
     """Those that are not zero. A lone branch has one prior decoder, which is the saliency's."""
     absent = ["masking"] * (recipe.masking == "none") + ["side", "height"] * (not design.step_stage)
     absent += ["gradient", "gradient_anchor"] * (design.branches == 1)
+    absent += ["normals"] * (not design.normals)
+    if design.surfaces != "planar" or not design.step_stage:
+        absent += ["wide_side", "edge", "slope", "curvature"]
     weights = WEIGHTS | recipe.loss
     if not weights["depth"]:
         raise CrispdepthError("the weight of depth cannot be 0")

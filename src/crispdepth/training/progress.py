@@ -12,6 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io.atomic import write_text
 from crispdepth.nn import ranks
+from crispdepth.training.schedule import Length
 
 CHECKPOINT, LOSSES, LOGS = "checkpoint.ckpt", "losses.csv", "logs"
 _CURVE_EVERY = 10
@@ -40,10 +41,16 @@ def diverged(step: int) -> CrispdepthError:
 
 class Recorder(Callback):
     def __init__(
-        self, folder: Path, terms: tuple[str, ...], every: int, judge: Judge | None, report: Report
+        self,
+        folder: Path,
+        terms: tuple[str, ...],
+        length: Length,
+        every: int,
+        judge: Judge | None,
+        report: Report,
     ) -> None:
         self.folder, self.every, self.judge, self.report = folder, every, judge, report
-        self.columns = ("loss", *terms)
+        self.columns, self.length = ("loss", *terms), length
         self.recent: list[list[float]] = []
         self.rows: list[dict[str, float]] = []
         self.best = math.inf
@@ -71,11 +78,11 @@ class Recorder(Callback):
             ranks.mean(torch.stack([outputs[name] for name in self.columns])).tolist()
         )
         if self.curves is not None:
-            self.report("Training", step, trainer.max_steps)
-            if step % _CURVE_EVERY == 0 or step == trainer.max_steps:
+            self.report("Training", step, self.length.steps)
+            if step % _CURVE_EVERY == 0 or step == self.length.steps:
                 for name, mean in self._means(_CURVE_EVERY).items():
                     self.curves.add_scalar(f"loss/{name}", mean, step)
-        if step % self.every == 0 or step == trainer.max_steps:
+        if step % self.every == 0 or step == self.length.steps:
             if not all(each.isfinite().all() for each in pl_module.parameters()):
                 raise diverged(step)
             if self.curves is not None:

@@ -1,16 +1,18 @@
 """The settings of a training run, and their TOML file."""
 
 import difflib
+import json
 import math
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from crispdepth.errors import CrispdepthError, check_choice, first_line
+from crispdepth.io.atomic import write_text
 from crispdepth.models.presets import DEFAULT_MODEL, PRESETS
 from crispdepth.nn.grid import LEAST_SIDE
-from crispdepth.nn.hub import DEFAULT_TRUNK
+from crispdepth.nn.hub import SHIPPED_TRUNK
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.loss import WEIGHTS
 from crispdepth.sharpedge.masking import MASKINGS
@@ -41,12 +43,20 @@ class Source:
     metres: bool = True
     """False trains metric rows as relative depth."""
     views: int = 2
-    """Cached views of each photo: the plain one, then flipped, cropped and jittered ones."""
+    """Cached views of each photo: the plain one, then flipped, cropped and jittered ones.
+    With 0, each draw is a new view, and nothing is cached."""
     crop: float = 0.6
     tokens: int = 768
+    turned: float = 0.0
+    """The share of new views that are turned on their side or upside down."""
+    subjects: bool = True
+    """Whether a row with no saliency mask gets a predicted one. Else it teaches no saliency."""
+    normals: float = 1.0
+    """How much its normals count."""
 
     def __post_init__(self) -> None:
-        _check(self, share=(1e-6, 1e6), views=(1, 100), crop=(0.1, 1), tokens=(LEAST_SIDE**2, 8192))
+        _check(self, share=(1e-6, 1e6), views=(0, 100), crop=(0.1, 1), tokens=(LEAST_SIDE**2, 8192))
+        _check(self, turned=(0, 1), normals=(0, 1e6))
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,7 @@ class Recipe:
     data: tuple[Source, ...] = ()
     start: str = DEFAULT_MODEL
     """A preset, a model folder, or "scratch"."""
-    trunk: str = DEFAULT_TRUNK
+    trunk: str = SHIPPED_TRUNK
     """Used from scratch only; a started model keeps its own."""
     kind: str | None = None
     """By default "metric" if any row trains in metres, else "relative"."""
@@ -65,7 +75,7 @@ class Recipe:
     """Whether the trained model also looks at the mirrored photo when it predicts."""
     class_token: bool = False
     design: Design | None = None
-    """From scratch only."""
+    """In place of the started model's, whose weights carry over where they fit."""
     tuned_blocks: int = 0
     """How many of a DINOv2's last blocks train."""
     masking: str = "none"
@@ -75,6 +85,8 @@ class Recipe:
     """The share of each batch that is rendered. By default a quarter, unless some data is exact."""
     validation: float = 0.1
     steps: int = 1000
+    minutes: float | None = None
+    """In place of `steps`: the run ends after so long, and its schedule is fitted to that."""
     batch: int = 8
     optimiser: str = "muon"
     schedule: str = "linear"
@@ -107,13 +119,12 @@ class Recipe:
                 raise CrispdepthError(f"the loss has no term {name}; it has {', '.join(WEIGHTS)}")
             if type(weight) not in (int, float) or not 0 <= weight < math.inf:
                 raise CrispdepthError(f"the weight of {name} cannot be {weight!r}")
-        if self.design is not None and self.start != SCRATCH:
-            raise CrispdepthError(f'a [design] needs start = "{SCRATCH}"')
         _check(
             self,
             max_depth=(0.01, 1e6),
             tokens=(4, 8192),
             steps=(1, math.inf),
+            minutes=(0.01, 1e7),
             batch=(1, 4096),
             learning_rate=(1e-9, 1),
             weight_decay=(0, 1),
@@ -142,9 +153,28 @@ def read_recipe(path: Path) -> Recipe:
         settings = _settings(Recipe, table, path.parent)
         if settings.get("start", SCRATCH) not in (*PRESETS, SCRATCH):
             settings["start"] = str(path.parent / settings["start"])
+        if "trunk" in settings and (path.parent / settings["trunk"]).is_dir():
+            settings["trunk"] = str(path.parent / settings["trunk"])
         return Recipe(data, **settings)
     except (OSError, ValueError) as error:
         raise CrispdepthError(f"{path}: {first_line(error)}") from error
+
+
+def write_recipe(path: Path, recipe: Recipe) -> None:
+    def lines(table: dict[str, Any]) -> list[str]:
+        return [
+            f"{name} = {json.dumps(value, ensure_ascii=False, default=Path.as_posix)}\n"
+            for name, value in table.items()
+            if value is not None
+        ]
+
+    settings = asdict(recipe)
+    tables = [(f"[{name}]", settings.pop(name)) for name in ("design", "loss")]
+    tables += [("[[data]]", source) for source in settings.pop("data")]
+    text = lines(settings)
+    for title, table in tables:
+        text += [f"\n{title}\n", *lines(table)] if table else []
+    write_text(path, "".join(text))
 
 
 def _settings(owner: type, table: dict[str, Any], folder: Path) -> dict[str, Any]:

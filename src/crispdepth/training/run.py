@@ -15,6 +15,7 @@ from crispdepth.models.config import WEIGHTS_FILE
 from crispdepth.models.folder import write_config, write_model
 from crispdepth.nn import ranks
 from crispdepth.nn.device import find_device
+from crispdepth.nn.trunk import Trunk
 from crispdepth.training import run_folder
 from crispdepth.training.batches import Batches
 from crispdepth.training.fitting import Task, fit
@@ -23,6 +24,7 @@ from crispdepth.training.pools import ManifestPool, ScenePool, checked, make_poo
 from crispdepth.training.progress import CHECKPOINT, Review
 from crispdepth.training.recipe import SCRATCH, Recipe
 from crispdepth.training.samples import Samples
+from crispdepth.training.schedule import Length
 from crispdepth.training.store import Store
 from crispdepth.training.validation import validate
 
@@ -41,22 +43,27 @@ def train(
 
     Returns a line on the model that this call kept, if it kept one.
     """
+    length = Length(recipe.steps, recipe.minutes)
     with ranks.joined(find_device(device)) as where:
         with ranks.leader_first():
-            learner = Learner(recipe)
+            is_resumed = run_folder.can_resume(folder)
+            learner = None if is_resumed else Learner(recipe)  # a bad start is refused first
             data = open_data(recipe, folder, report)
-        frozen = learner.config.trunk if learner.trunk is None else None
-        batches = data.batches(recipe, frozen, where)
+        learner = learner or Learner(recipe, folder)
+        if isinstance(learner.trunk, Trunk):
+            learner.trunk.suited_to(where)
+        seeded = replace(recipe, seed=(recipe.seed + 1000 * learner.config.stage) % 2**32)
+        batches = data.batches(seeded, None if learner.trunk else learner.trunk_name, where)
         learner.config = replace(learner.config, kind=data.kind, zoom=batches.zoom)
         if ranks.is_leader() and not (folder / CHECKPOINT).exists():  # the others get its weights
-            _calibrate(learner.to(where), batches, recipe, report)
+            _calibrate(learner.to(where), batches, data.pools, report)
         keeper = _Keeper(learner, batches, data, folder)
         task = Task(
             learner,
             batches.draw,
             Learner.__call__,
             learner.weights,
-            recipe.steps,
+            length,
             recipe.learning_rate,
             recipe.weight_decay,
             recipe.checkpoint_every,
@@ -65,10 +72,11 @@ def train(
             learner.pretrained,
             recipe.trunk_rate,
             keeper,
+            isinstance(learner.trunk, Trunk),
         )
         fit(task, folder, where, report)
         if ranks.is_leader():
-            keeper.finish(recipe.steps)
+            keeper.finish(length.steps)
         return keeper.outcome
 
 
@@ -138,7 +146,8 @@ class _Keeper:
 
     def keep(self, step: int, review: Review) -> None:
         config = self.learner.config
-        write_model(self.folder, config, self.learner.network, self.learner.trunk)
+        trunk = self.learner.trunk or self.learner.trunk_name
+        write_model(self.folder, config, self.learner.network, trunk)
         figures = ", ".join(_FIGURES[name].format(value) for name, value in review.figures.items())
         self.outcome = f"The weights are those of step {step}{': ' * bool(figures)}{figures}."
         start = Path(self.batches.recipe.start).name
@@ -152,9 +161,14 @@ class _Keeper:
 
 
 @torch.no_grad()
-def _calibrate(learner: Learner, batches: Batches, recipe: Recipe, report: Report) -> None:
+def _calibrate(
+    learner: Learner, batches: Batches, pools: list[ManifestPool], report: Report
+) -> None:
     """Give a new network the trunk's statistics, and shift any to about the labels' metres."""
+    recipe = batches.recipe
     network, device, seen, truths = learner.network, next(learner.parameters()).device, [], []
+    if recipe.start != SCRATCH and not any(len(pool.metric) for pool in pools):
+        return
     count = min(recipe.steps * recipe.batch, _CALIBRATION_SAMPLES)
     for slot in range(count):
         batch = move_data_to_device(batches.collate([slot]), device)

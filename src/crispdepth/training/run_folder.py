@@ -4,19 +4,22 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from crispdepth.data.manifest import Manifest
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import write_text
 from crispdepth.models.config import CONFIG_FILE
+from crispdepth.nn.hub import HUB_TRUNK, SHIPPED_TRUNK
 from crispdepth.training.progress import CHECKPOINT, LOSSES
-from crispdepth.training.recipe import Recipe
+from crispdepth.training.recipe import Recipe, Source
 from crispdepth.training.store import digest
 
-FORMAT = 1
+FORMAT = 2
 _SETTINGS = "run.json"
 _FREE_TO_CHANGE = (
     "steps",
+    "minutes",
     "tokens",
     "mirror",
     "checkpoint_every",
@@ -32,6 +35,7 @@ def describe(recipe: Recipe, pairs: Sequence[Manifest]) -> dict[str, object]:
         name: value for name, value in asdict(recipe).items() if name not in _FREE_TO_CHANGE
     }
     settings["start"] = Path(recipe.start).name
+    settings["trunk"] = Path(recipe.trunk).name
     settings["data"] = [
         {
             **asdict(source),
@@ -49,10 +53,7 @@ def refuse_other(folder: Path, settings: dict[str, object]) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise CrispdepthError(f"{folder}: holds other files; train into a new folder")
         return
-    try:
-        stored = dict(json.loads((folder / _SETTINGS).read_text(encoding="utf-8")))
-    except (ValueError, TypeError):
-        stored = {}
+    stored = _stored_settings(folder, settings)
     wanted = {"crispdepth": FORMAT, **settings}
     changed = [name for name, value in wanted.items() if stored.get(name) != value]
     is_saved = (folder / CHECKPOINT).exists() or (folder / CONFIG_FILE).exists()
@@ -62,8 +63,31 @@ def refuse_other(folder: Path, settings: dict[str, object]) -> None:
         )
 
 
+def _stored_settings(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
+    """A run of version 1 is read as the same command would describe it today."""
+    try:
+        stored = dict(json.loads((folder / _SETTINGS).read_text(encoding="utf-8")))
+        if stored.get("crispdepth") == 1 and "data" in stored:
+            stored["data"] = [asdict(Source(Path())) | source for source in stored["data"]]
+            was_default = (stored["trunk"], wanted.get("trunk")) == (HUB_TRUNK, SHIPPED_TRUNK)
+            stored["trunk"] = SHIPPED_TRUNK if was_default else Path(stored["trunk"]).name
+            if stored["design"] and wanted.get("design"):
+                stored["design"] = wanted["design"] | stored["design"]
+                if (stored["design"]["decoder"], wanted["design"]["decoder"]) == ("crf", "hybrid"):
+                    stored["design"]["decoder"] = "hybrid"
+    except (ValueError, TypeError, KeyError):
+        return {}
+    return stored | {"crispdepth": FORMAT} if stored.get("crispdepth") == 1 else stored
+
+
+def can_resume(folder: Path) -> bool:
+    return all((folder / name).exists() for name in (_SETTINGS, CHECKPOINT, CONFIG_FILE))
+
+
 def claim(folder: Path, settings: dict[str, object]) -> None:
     refuse_other(folder, settings)
+    if can_resume(folder):
+        return
     write_text(folder / _SETTINGS, json.dumps({"crispdepth": FORMAT, **settings}, indent=2) + "\n")
 
 

@@ -60,7 +60,7 @@ def _compare(learner: Learner, batches: Batches, entry: Entry) -> tuple[np.ndarr
     tokens = learner.tokens(tuple(each[None].to(device) for each in seen))
     pixels = torch.from_numpy(photo)[None].to(device)
     maps = Decode(learner.network, learner.config.trunk_width)(*tokens, pixels)
-    depth, _ = full_size_depth(Seen._make(each[0].float().cpu().numpy() for each in maps), photo)
+    depth, *_ = full_size_depth(Seen(*(each[0].float().cpu().numpy() for each in maps)), photo)
     known = ~np.isnan(level)
     if not known.any():
         return photo, depth, level

@@ -1,12 +1,16 @@
-"""Fixed augmented views of a photo. The trunk runs once on each, so they cannot change by step."""
+"""Augmented views of a photo: a few fixed ones, whose features are cached, or new ones."""
 
+import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
-from crispdepth.nn.grid import token_grid
+from crispdepth.nn.grid import CELL, token_grid
+from crispdepth.training.recipe import Source
+
+_NATIVE = 1.3
 
 
 def retone(pixels: np.ndarray, gamma: float, gain: tuple[float, ...] | np.ndarray) -> np.ndarray:
@@ -35,11 +39,21 @@ class View:
     flip: bool = False
     gain: tuple[float, ...] = (1.0, 1.0, 1.0)
     gamma: float = 1.0
+    turns: int = field(default=0, repr=False)
+    """Quarter turns to the left, after the flip."""
 
     def cut(self, array: np.ndarray) -> np.ndarray:
         top, left, height, width = self.box
         part = array[top : top + height, left : left + width]
-        return np.ascontiguousarray(part[:, ::-1] if self.flip else part)
+        return np.ascontiguousarray(np.rot90(part[:, ::-1] if self.flip else part, self.turns))
+
+    def turn_normals(self, normals: np.ndarray) -> np.ndarray:
+        """Flip and turn the directions of a map that has been `cut`."""
+        x, y, z = np.moveaxis(normals, 2, 0)
+        x = -x if self.flip else x
+        for _ in range(self.turns):
+            x, y = -y, x
+        return np.stack([x, y, z], 2)
 
     def photo(self, pixels: np.ndarray) -> np.ndarray:
         return retone(self.cut(pixels), self.gamma, self.gain)
@@ -63,4 +77,23 @@ def make_view(name: str, number: int, shape: tuple[int, ...], tokens: int, crop:
         flip=number % 2 == 1,
         gain=tuple(gain.tolist()),
         gamma=float(rng.uniform(0.8, 1.25)),
+    )
+
+
+def new_view(rng: np.random.Generator, shape: tuple[int, ...], source: Source, side: int) -> View:
+    """A square of `side` tokens. An exact photo of about the source's tokens is not resampled,
+    which would move its edges by up to half a pixel."""
+    height, width = shape[:2]
+    scale = math.sqrt(height * width / source.tokens) / CELL
+    scale = 1 if source.exact and scale < _NATIVE else scale * source.crop ** rng.random()
+    pixels = max(1, min(round(side * CELL * scale), height, width))
+    top, left = (int(rng.integers(length - pixels + 1)) for length in (height, width))
+    gain = rng.uniform(0.85, 1.15) * rng.uniform(0.93, 1.07, 3)
+    return View(
+        (top, left, pixels, pixels),
+        (side, side),
+        flip=bool(rng.integers(2)),
+        gain=tuple(gain.tolist()),
+        gamma=float(rng.uniform(0.85, 1.2)),
+        turns=int(rng.integers(1, 4)) * (rng.random() < source.turned),
     )

@@ -42,7 +42,7 @@ def run_clip(job: Job, find: Finder, options: Options, report: Report = lambda *
                 break
             if not done:
                 for name in job.outputs.keys() & FORMATS:
-                    FORMATS[name].check(depth.kind, depth.confidence is not None)
+                    FORMATS[name].check(depth.kind, depth.extras)
                 add = stack.enter_context(clip_outputs(clip, job.outputs, options.matte, report))
             if options.steady:
                 depth = steadier(frame.pixels, depth)

@@ -4,8 +4,6 @@ Each frame is scaled to the one before, and then averaged with it along the opti
 and outlines are averaged apart, so a step stays one pixel wide.
 """
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -133,4 +131,6 @@ def _with_values(depth: Depth, values: np.ndarray) -> Depth:
         outer = cv2.dilate(sky.view(np.uint8), np.ones((9, 9), np.uint8)) > 0
         sky = inner | (outer & (values > 0.85 * far))
         values = np.where(sky, far, values.clip(max=0.9 * far))
-    return replace(depth, values=values, sky=sky)
+    steadied = depth.with_values(values)
+    steadied.sky = sky
+    return steadied

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crispdepth.data.scenes.materials import Palette
-from crispdepth.data.scenes.meshes import Mesh, box, curve, cushion, lathe, place, tube
+from crispdepth.data.scenes.meshes import Mesh, box, curve, cushion, lathe, place, sheets, tube
 
 
 def panel(p: Palette, width: float, height: float) -> list[Mesh]:
@@ -78,3 +78,38 @@ def arch(p: Palette) -> list[Mesh]:
     path = curve([[-half, -1, 0], [-half, height, 0], [half, height, 0], [half, -1, 0]], 20)
     rough = rng.lognormal(0, 0.12 * rng.integers(2), 20)
     return [tube(path, radius * rough, stone, int(rng.choice([4, 10])))]
+
+
+def paint(p: Palette, reach: float) -> list[Mesh]:
+    """Lines, stripes and pictures on the ground within `reach` of the origin, with no height."""
+    rng, parts = p.rng, []
+    for layer in range(1, rng.integers(1, 7)):
+        ink = p.plain(np.full(3, 0.85) if rng.random() < 0.5 else None)
+        width, length = reach * rng.uniform([0.01, 0.3], [0.07, 3])
+        count, lift = int(rng.choice([1, 1, 2, 7])), layer * reach * 2e-5
+        if rng.random() < 0.35:
+            width, length = reach * rng.uniform(0.2, 0.8, 2)
+            ink, count = p.any(length), 1
+        corners = np.array([[[x, lift, z] for x in (0, width)] for z in (-length / 2, length / 2)])
+        marks = [sheets(corners + [2 * width * at, 0, 0], ink) for at in range(count)]
+        parts += place(marks, rng.uniform(-1, 1, 3) * [reach, 0, reach] / 2, rng.normal(0, 0.8))
+    return parts
+
+
+def pole(p: Palette) -> list[Mesh]:
+    """A mast, a stake or a bare stem, which may lean."""
+    rng = p.rng
+    height, radius = rng.uniform(1.2, 6), 0.012 * 6 ** rng.random()
+    path = curve([[0, 0, 0], *rng.normal([[0, 0.5, 0], [0, 1, 0]], 0.06 * rng.random()) * height])
+    return [tube(path, radius, p.any(0.5))]
+
+
+def wires(p: Palette) -> list[Mesh]:
+    """A bundle of lines overhead, whose ends are out of sight."""
+    rng, parts = p.rng, []
+    skin = p.plain(np.full(3, 0.03) if rng.random() < 0.6 else None)
+    ends = rng.normal([[-9, 2.6, 0], [0, 1.8, 0], [9, 2.6, 0]], [0, 0.8, 0.5])
+    for _ in range(rng.integers(1, 7)):
+        path = curve(rng.normal(ends, [0, 0.35, 0.1]), 32)
+        parts.append(tube(path, rng.uniform(0.008, 0.022), skin, 5))
+    return parts

@@ -9,7 +9,7 @@ from PIL import Image
 from crispdepth.data.manifest import write_manifest
 from crispdepth.data.scenes.render import render_scene
 from crispdepth.errors import CrispdepthError
-from crispdepth.io.atomic import atomic, write_text
+from crispdepth.io.atomic import atomic, refuse_occupied, write_text
 from crispdepth.io.finding import photos_under
 
 _MARKER = "scenes.txt"
@@ -41,6 +41,7 @@ def write_scenes(
     for number in track(range(count)):
         stem = folder / f"{number:06}"
         files = {name: Path(f"{stem}_{name}.png") for name in ("saliency", "sky")}
+        files["normal_map"] = Path(f"{stem}_normal.png")
         files = {"image": stem.with_suffix(".png"), "depth": stem.with_suffix(".exr"), **files}
         if not files["depth"].exists():
             frame = render_scene([seed, number], size, photos, cutouts)
@@ -51,7 +52,10 @@ def write_scenes(
             ):
                 with atomic(files[name]) as partial:
                     Image.fromarray(np.asarray(picture)).save(partial, "PNG", compress_level=1)
+            frame.depth.save(files["normal_map"])
             frame.depth.save(files["depth"])
+        elif not files["normal_map"].exists():  # version 0.1 rendered none
+            del files["normal_map"]
         rows.append({**files, "kind": "metric"})
     write_manifest(folder / "scenes.csv", rows)
     return folder / "scenes.csv"
@@ -64,7 +68,6 @@ def _claim(folder: Path, settings: str) -> None:
             raise CrispdepthError(
                 f"{folder}: holds scenes made with other settings; use a new folder"
             )
-    elif folder.exists() and any(folder.iterdir()):
-        raise CrispdepthError(f"{folder}: holds other files; use a new folder")
     else:
+        refuse_occupied(folder)
         write_text(marker, settings)

@@ -12,7 +12,7 @@ import numpy as np
 from crispdepth.io.photo import read_photo
 
 TILE = 256
-_PATTERNS = ("noise", "grain", "tiles", "stripes", "print", "noise")
+_PATTERNS = ("noise", "grain", "tiles", "stripes", "print", "noise", "pebbles")
 _LIGHT_LEVELS = ((np.arange(256) / 255) ** 2.2).astype(np.float32)
 
 
@@ -41,6 +41,18 @@ def noise(rng: np.random.Generator, shape: tuple[int, int], roughness: float) ->
         coarse = rng.standard_normal((2**octave, 2**octave), np.float32)
         total += roughness**octave * cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
     return (total - total.mean()) / total.std()
+
+
+def _pebbles(rng: np.random.Generator) -> np.ndarray:
+    """Gravel, cobbles or straw: many outlined shapes, one over another."""
+    page = np.zeros((TILE, TILE), np.uint8)
+    length, slimness = 4 * 4 ** rng.random(), rng.uniform(0.1, 1)
+    for _ in range(min(2500, int(TILE**2 / length**2 / slimness))):
+        axes = length * rng.uniform(0.6, 2.4) * np.array([1, slimness])
+        shape = rng.uniform(0, TILE, 2).tolist(), axes.tolist(), rng.uniform(0, 180)
+        cv2.ellipse(page, shape, rng.uniform(100, 255), -1, cv2.LINE_AA)
+        cv2.ellipse(page, shape, rng.uniform(20, 110), 1, cv2.LINE_AA)
+    return 1.8 * to_light(page) + 0.03
 
 
 class Palette:
@@ -118,6 +130,8 @@ class Palette:
             return np.exp(0.3 * (streaks if rng.random() < 0.5 else streaks.T) + 0.08 * rough)
         if name == "print":
             return self._poster().mean(2) * 1.3 + 0.2
+        if name == "pebbles":
+            return _pebbles(rng) * np.exp(0.2 * rough)
         width, height = 2 ** rng.integers(4, 7, 2)
         if name == "stripes":
             bands = (x % width < width * rng.uniform(0.2, 0.8)) + rng.integers(2) * (y % width < 6)

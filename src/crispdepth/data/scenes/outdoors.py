@@ -28,6 +28,7 @@ def street(p: Palette) -> Scene:
     rng, scene = p.rng, _land(p, 5)
     paving = p.pattern(str(rng.choice(["tiles", "noise"])), 3, p.hue(0.1, (0, 0.2), (0.3, 0.7)))
     scene.stage.append(box([0, -0.05, 0], [240, 0.1, 240], paving))
+    scene.stage += place(fittings.paint(p, 12), [0, 0, -9])
     for side in (-1, 1):
         x, z = side * rng.uniform(3, 12), 0.0
         scene.stage.append(box([x, 0, -40], [3.5, 0.24, 90], p.pattern("tiles", 2)))
@@ -40,8 +41,12 @@ def street(p: Palette) -> Scene:
             z += width
     if rng.random() < 0.6:
         scene.stage += place(made.building(p, 16), scene.ahead(rng, 15, 60), rng.normal(0, 0.4))
+    if rng.random() < 0.25:  # from a bridge or a window
+        scene.eye[1], scene.turn = rng.uniform(3, 10), camera(rng, 0.3, rng.uniform(-0.8, -0.2))
+    elif rng.random() < 0.2:
+        scene.turn = camera(rng, 0.7, rng.uniform(0.2, 0.7))
     large: list[Maker] = [made.car, made.car, made.post, made.post, living.tree]
-    large += [fittings.cables, fittings.arch]
+    large += [fittings.cables, fittings.arch, fittings.wires]
     small: list[Maker] = [
         *[living.person] * 4,
         made.bicycle,
@@ -49,6 +54,7 @@ def street(p: Palette) -> Scene:
         living.animal,
         made.chair,
         fittings.sign,
+        fittings.pole,
         fittings.netting,
         living.pot_plant,
     ]
@@ -94,4 +100,21 @@ def nature(p: Palette) -> Scene:
         at = scene.ahead(rng, 2, 4)
         top = scene.eye[1] + np.linalg.norm(at) * scene.fov * 0.5
         scene.objects.append(place(shrubs[0], at + [0, top, 0], roll=np.pi, size=1.3))
+    return scene
+
+
+def add_thin_things(p: Palette, scene: Scene, count: int) -> None:
+    makers: list[Maker] = [fittings.pole, fittings.pole, fittings.wires, fittings.wires]
+    makers += [fittings.netting, made.lattice, made.bicycle, made.post, living.shrub, living.shrub]
+    for _ in range(count):
+        at = scene.ahead(p.rng, 1.8, 6)
+        lift = [0, p.rng.uniform(0, 0.9) * p.rng.integers(2), 0]
+        scene.objects.append(place(pick(p, makers), at + lift, p.rng.normal(0, 0.6)))
+
+
+def thicket(p: Palette) -> Scene:
+    """Poles, wires, fences and foliage, close by, before a busy street or wood."""
+    scene = street(p) if p.rng.random() < 0.6 else nature(p)
+    scene.eye[1], scene.turn = p.rng.uniform(0.8, 1.7), camera(p.rng, 0.4, p.rng.normal(0, 0.1))
+    add_thin_things(p, scene, int(p.rng.integers(3, 9)))
     return scene

@@ -17,6 +17,8 @@ from crispdepth.data.scenes.shading import shade
 from crispdepth.data.scenes.tracing import Tracer
 from crispdepth.depth import Depth
 
+_OTHER_LENSES = 0.35
+"""The share of scenes seen through a far wider or longer lens than their kind usually is."""
 _SUBPIXELS = [(-0.125, -0.375), (-0.375, 0.125), (0.125, 0.375), (0.375, -0.125)]
 
 
@@ -25,7 +27,8 @@ class Frame:
     photo: np.ndarray
     """H×W×3 uint8 RGB, with smooth edges."""
     depth: Depth
-    """Metres along each pixel's centre ray alone, so no pixel mixes surfaces. Sky is missing."""
+    """Metres along each pixel's centre ray alone, so no pixel mixes surfaces. Sky is missing.
+    It has the surfaces' normals."""
     saliency: np.ndarray
     """The H×W mask of the subject."""
 
@@ -48,7 +51,9 @@ def render_scene(
         palette = Palette(rng, textures)
         scene = LAYOUTS[layout][0](palette)
         tracer, focal = Tracer(scene), max(size) / 2 / np.tan(scene.fov / 2)
-        rays = _rays(scene, rows, columns, size, focal)
+        if rng.random() < _OTHER_LENSES:
+            focal *= 2 ** rng.uniform(-0.8, 1.3)
+        rays = camera_rays(scene, rows, columns, size, focal)
         if _is_clear(scene, tracer, rays[::8, ::8].reshape(-1, 3)):
             break
     if change is not None:
@@ -60,21 +65,25 @@ def render_scene(
     light = _smooth_edges(scene, tracer, shade(scene, palette, tracer, rays, hits), part, focal)
 
     saliency = _subject(np.where(part < 0, 0, tracer.owner[part]))
-    if cutouts and rng.random() < (0.6 if scene.outdoors else 0.3):
+    normals = (hits.normal @ scene.turn).reshape(*size, 3).astype(np.float32)
+    normals[part < 0] = np.nan
+    is_upright = scene.turn[1, 1] > 0.9 and scene.eye[1] > 0
+    if cutouts and is_upright and rng.random() < (0.6 if scene.outdoors else 0.3):
         level = (hits.normal[:, 1].reshape(size) > 0.9) & (part >= 0)
         chosen = [cutouts[at] for at in rng.integers(len(cutouts), size=rng.integers(1, 3))]
         pasted = np.any([paste(rng, files, light, depth, level, focal) for files in chosen], 0)
+        normals[pasted] = np.nan  # a cut-out's bulge is a guess
         saliency = pasted if pasted.mean() > 0.02 else saliency & ~pasted
     photo = develop(rng, light, depth.clip(max=1e3))
-    return Frame(photo, Depth(depth, "metric", Camera(focal), np.isinf(depth)), saliency)
+    exact = Depth(depth, "metric", Camera(focal), np.isinf(depth), normals=normals)
+    return Frame(photo, exact, saliency)
 
 
-def _rays(
+def camera_rays(
     scene: Scene, rows: np.ndarray, columns: np.ndarray, size: tuple[int, ...], focal: float
 ) -> np.ndarray:
     """One unit long along the optical axis, so that a hit's distance is its depth."""
-    x, y = (columns - (size[1] - 1) / 2) / focal, ((size[0] - 1) / 2 - rows) / focal
-    return (np.stack([x, y, -np.ones_like(x)], -1) @ scene.turn.T).astype(np.float32)
+    return (Camera(focal).rays(rows, columns, size) @ scene.turn.T).astype(np.float32)
 
 
 def _is_clear(scene: Scene, tracer: Tracer, rays: np.ndarray) -> bool:
@@ -83,7 +92,7 @@ def _is_clear(scene: Scene, tracer: Tracer, rays: np.ndarray) -> bool:
     solid = hits.part >= 0
     if not (solid.any() if scene.outdoors else solid.all()):
         return False
-    return bool(np.mean(hits.distance[solid] < 0.45) < 0.02)
+    return bool(np.mean(hits.distance[solid] < scene.nearest) < 0.02)
 
 
 def _smooth_edges(
@@ -98,7 +107,7 @@ def _smooth_edges(
     centre, total = light[rows, columns], np.zeros((len(rows), 3), np.float32)
     for down, across in _SUBPIXELS:
         met = tracer.parts_hit(
-            scene.eye, _rays(scene, rows + down, columns + across, part.shape, focal)
+            scene.eye, camera_rays(scene, rows + down, columns + across, part.shape, focal)
         )
         colour, y, x = centre, int(np.sign(down)), int(np.sign(across))
         for dy, dx in ((y, x), (y, 0), (0, x), (0, 0)):

@@ -25,6 +25,8 @@ class Scene:
     outdoors: bool = False
     haze: float = 600
     """Outdoors, the metres of air that hide about two thirds of a surface's light."""
+    nearest: float = 0.45
+    """The metres within which the lens counts as pressed against a thing."""
     stage: list[Mesh] = field(default_factory=list)
     """Ground, walls and other parts that are never the subject."""
     objects: list[list[Mesh]] = field(default_factory=list)

@@ -93,18 +93,25 @@ class CrfStage(nn.Module):
         return self.norm(flat).reshape(-1, *grid, feature.shape[1]).permute(0, 3, 1, 2)
 
 
-class CrfDecoder(Decoder):
-    def __init__(self, widths: Widths) -> None:
+class CrfLayout(Decoder):
+    """The first so many stages, coarse to fine."""
+
+    def __init__(self, widths: Widths, stages: int) -> None:
         super().__init__(widths)
         self.pooling = PyramidPooling(widths[0])
         incoming = (widths[0], *(width // 4 for width in widths[:-1]))
-        self.stages = nn.ModuleList(map(CrfStage, widths, incoming))
-        self.detail_head = Head(widths[3], 1)
+        self.stages = nn.ModuleList(map(CrfStage, widths[:stages], incoming))
 
     def layout(self, levels: list[Tensor]) -> Layout:
         running = self.stages[0](levels[0], self.pooling(levels[0]))
         running = self.stages[1](levels[1], shuffle(running, 2))
         return Layout(running, *self.layout_head(running).chunk(2, 1))
+
+
+class CrfDecoder(CrfLayout):
+    def __init__(self, widths: Widths) -> None:
+        super().__init__(widths, len(widths))
+        self.detail_head = Head(widths[3], 1)
 
     def detail(self, levels: list[Tensor], layout: Layout) -> tuple[Tensor, Tensor]:
         running = layout.features

@@ -1,0 +1,195 @@
+"""Turn the teachers' opinions into model-labelled training pairs.
+
+python recipes/label.py data/everyday data/opinions runs/large_head data/labelled
+
+The coarse depth is the teachers' mean. Steps come from the sharp teacher, where it is sure of them,
+and from a photo's object mask. What is in doubt is left as a hole, so the pairs train as `exact`.
+"""
+
+import argparse
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from large_head import LargeHead
+from opinions import opinion_file
+from PIL import Image
+
+from crispdepth.camera import Camera
+from crispdepth.data.manifest import write_manifest
+from crispdepth.depth import Depth
+from crispdepth.io.encodings import pack_normals
+from crispdepth.io.photo import read_mask, read_photo
+from crispdepth.metrics.boundary import widened
+from crispdepth.models.folder import loaded
+from crispdepth.nn.grid import CELL, resize_photo
+from crispdepth.nn.nearby import local_range
+from crispdepth.sharpedge.labels import normal_label
+from crispdepth.sharpedge.sky import BEYOND, settle_sky
+
+SHORT_SIDES = (20, 27)
+"""In tokens. A small photo is not enlarged past the least."""
+ASSUMED_FOV = 55
+STEP, TALL, SURE_LOGIT, MASK_BAND = 0.03, 0.1, 5.5, 7
+FARTHEST = 0.02
+"""The least disparity, as a share of the median."""
+
+
+def blurred(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
+    total, share = (cv2.GaussianBlur(each, (0, 0), sigma) for each in (values * weight, weight))
+    return total / (share + 1e-20)
+
+
+def within_surfaces(values: np.ndarray, weight: np.ndarray, guide: np.ndarray) -> np.ndarray:
+    """A weighted mean over about 6 px that does not cross the steps of `guide`."""
+    total, share = values * weight, weight.copy()
+    for gap in (1, 2, 4, 6):
+        for axis in (0, 1):
+            one, other = ((slice(None),) * axis + (part,) for part in np.s_[:-gap, gap:])
+            link = np.exp(
+                -(((guide[one] - guide[other]) / (0.015 + 0.006 * gap)) ** 2).clip(max=30)
+            )
+            for maps in (total, share):
+                before = maps.copy()
+                maps[one] += link * before[other]
+                maps[other] += link * before[one]
+    return total / share
+
+
+def fitted(disparity: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """With the target's mean and spread."""
+    disparity = cv2.resize(disparity, target.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return (disparity - disparity.mean()) * (
+        target.std() / (disparity.std() + 1e-9)
+    ) + target.mean()
+
+
+def with_clouds(sky: np.ndarray, is_farthest: np.ndarray) -> np.ndarray:
+    """A small, far island in the sky is a cloud."""
+    _, islands, facts, _ = cv2.connectedComponentsWithStats((~sky).view(np.uint8))
+    areas = facts[:, cv2.CC_STAT_AREA].clip(1)
+    far_share = np.bincount(islands.ravel(), is_farthest.ravel(), len(areas)) / areas
+    return sky | ((far_share > 0.9) & (areas < 0.05 * sky.size))[islands]
+
+
+def snapped(mask: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """A mask's outline is a polygon, up to two pixels off the photo's edge."""
+    return cv2.ximgproc.guidedFilter(pixels, mask, 2, 30) > 0.5
+
+
+def along_mask(
+    label: np.ndarray, doubtful: np.ndarray, mask: np.ndarray, unit: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Near the mask's outline, each side takes its own surface's depth. Where those hardly differ,
+    as on the ground that a thing stands on, the outline is left in doubt."""
+    surfaces, distances = [], []
+    for side in (mask, ~mask):
+        distances.append(cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3))
+        weight = (distances[-1] / MASK_BAND).clip(0, 1) ** 4
+        surfaces.append(blurred(label, weight + np.float32(1e-9), 5))
+    distance, gap = distances[0] + distances[1], (surfaces[0] - surfaces[1]) / unit
+    is_step = gap > STEP
+    share = ((MASK_BAND + 3 - distance) / 4).clip(0, 1) * (gap / STEP).clip(0, 1)
+    label = label + share * (np.where(mask, *surfaces) - label)
+    return label, np.where(distance < MASK_BAND, ~is_step, doubtful)
+
+
+def make_label(
+    pixels: np.ndarray, sharp: np.ndarray, others: list[np.ndarray], mask: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Inverse depth up to a scale, the sky, and the pixels in doubt."""
+    size = pixels.shape[1::-1]
+    near_depth, far_depth, side, sky = (cv2.resize(each, size) for each in sharp.astype(np.float32))
+    is_sky = np.where(side > 0, *settle_sky(sky, side, near_depth, far_depth)) > 0
+    gap = far_depth - near_depth
+    is_sure = widened(local_range(side, 1) > SURE_LOGIT, 1)
+    soft = cv2.GaussianBlur((side > 0).astype(np.float32), (0, 0), 3)
+    hard = np.maximum(is_sure, (gap / TALL - 0.5).clip(0, 1))
+    own = np.exp(gap * (soft + hard * ((side > 0) - soft)) - far_depth)
+    own[is_sky] = own.min() / BEYOND
+    smooth = np.mean([fitted(each, own) for each in others], 0)
+    is_farthest = smooth < np.quantile(smooth, 0.02) + 0.06 * np.ptp(smooth)
+    is_sky = with_clouds(is_sky, is_farthest) if is_sky.any() else is_sky
+    own[is_sky] = own.min()
+
+    spread = np.abs(own - own.mean()).mean() / 0.25
+    unit = np.maximum(own, np.float32(spread / 2))
+    guide = np.log(own + spread / 2)
+    steps = local_range(guide, 1) > 1.5 * STEP
+    to_step = cv2.distanceTransform((~steps).view(np.uint8), cv2.DIST_L2, 3)
+    weight = (to_step / 10).clip(0.05, 1) ** 2
+    change = within_surfaces(smooth - cv2.GaussianBlur(own, (0, 0), 3), weight, guide)
+    label = own + (len(others) + 0.4) / (len(others) + 1.4) * change
+    label = cv2.bilateralFilter(label / spread, 7, 0.015, 3) * spread
+
+    is_outline = local_range((side > 0).view(np.uint8), 1) > 0
+    doubtful = widened(is_outline & (gap > TALL) & ~is_sure & ~widened(is_sky, 1), 2)
+    if mask is not None:
+        label, doubtful = along_mask(label, doubtful, snapped(mask, pixels), unit)
+        is_sky &= mask < 0.5
+    label += max(0, FARTHEST * np.median(label) - label.min())
+    label[is_sky] = label[is_sky].mean() if is_sky.any() else 0
+    return label, is_sky, doubtful & ~is_sky
+
+
+def write_pair(
+    stem: Path, pixels: np.ndarray, label: np.ndarray, sky: np.ndarray, mask: np.ndarray | None
+) -> None:
+    Image.fromarray(pixels).save(f"{stem}.jpg", quality=95, subsampling=0)
+    Image.fromarray(sky).save(f"{stem}_sky.png")
+    if mask is not None:
+        Image.fromarray(mask > 0.5).save(f"{stem}_saliency.png")
+    Depth(label, "disparity").save(f"{stem}_depth.png")
+
+
+def pair_rows(folder: Path) -> list[dict[str, object]]:
+    rows = []
+    for depth in sorted(folder.glob("*_depth.png")):
+        stem = depth.name.removesuffix("_depth.png")
+        files = {"image": f"{stem}.jpg", "sky": f"{stem}_sky.png"}
+        files |= {"saliency": f"{stem}_saliency.png", "normal_map": f"{stem}_normal.png"}
+        found = {name: folder / file for name, file in files.items() if (folder / file).exists()}
+        rows.append({**found, "depth": depth, "kind": "disparity"})
+    return rows
+
+
+@torch.no_grad()
+def label_photo(path: Path, opinions: Path, head: LargeHead, stem: Path) -> None:
+    pixels, rng = read_photo(path).pixels, np.random.default_rng(zlib.crc32(path.name.encode()))
+    short = min(pixels.shape[:2])
+    scale = max(SHORT_SIDES[0] * CELL, min(short, rng.uniform(*SHORT_SIDES) * CELL)) / short
+    pixels = resize_photo(pixels, *(2 * round(side * scale / 2) for side in pixels.shape[:2]))
+    size, mask = pixels.shape[1::-1], None
+    if (file := path.with_name(f"{path.stem}_mask.png")).exists():
+        mask = cv2.resize(read_mask(file), size)
+    features = torch.from_numpy(np.load(opinion_file(opinions, "dino", path)))
+    others = [head(features[None])[0, 0].numpy()]
+    if (file := opinion_file(opinions, "dpt", path)).exists():
+        others.append(np.load(file))
+    sharp = np.load(opinion_file(opinions, "sharp", path))
+    label, sky, doubtful = make_label(pixels, sharp, others, mask)
+    land = -np.log(label + 0.1 * np.median(label))[::2, ::2]
+    land = np.where(sky[::2, ::2], np.nan, cv2.bilateralFilter(land, 9, 0.02, 2.5))
+    normals = normal_label(land, Camera.from_fov(ASSUMED_FOV, max(land.shape)), True)
+    Image.fromarray(pack_normals(normals)).save(f"{stem}_normal.png", compress_level=1)
+    write_pair(stem, pixels, np.where(doubtful, np.nan, label), sky, mask)
+
+
+def main(photos: Path, opinions: Path, head: Path, output: Path) -> None:
+    """A rerun keeps the pairs that are there. A photo that a teacher has not seen is left out."""
+    output.mkdir(parents=True, exist_ok=True)
+    network = loaded(LargeHead(), head)
+    for path in sorted(photos.glob("*.jpg")):
+        is_seen = all(opinion_file(opinions, each, path).exists() for each in ("dino", "sharp"))
+        if is_seen and not (output / f"{path.stem}_depth.png").exists():
+            label_photo(path, opinions, network, output / path.stem)
+    write_manifest(output / "pairs.csv", pair_rows(output))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("photos", "opinions", "head", "output"):
+        parser.add_argument(name, type=Path)
+    main(**vars(parser.parse_args()))
