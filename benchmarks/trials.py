@@ -45,7 +45,7 @@ def scored_run(recipe: Recipe, folder: Path, rooms: Path, sharp: Path) -> Scores
         ]
         path.write_text(json.dumps(dict(zip(COLUMNS, columns, strict=True))))
         (folder / CHECKPOINT).unlink()
-    return json.loads(path.read_text())
+    return json.loads(path.read_text(encoding="utf-8-sig"))
 
 
 def spread(values: Sequence[float], digits: int = 3) -> str:

@@ -41,7 +41,7 @@ def server(tmp_path_factory, tiny_models):
         address = next(each for each in process.stderr if each.startswith("Open ")).split()[1][:-1]
         yield SimpleNamespace(address=address, home=home)
         assert process.poll() is None
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGHUP)  # as when its terminal is closed
         process.communicate(timeout=30)
     assert not list(scratch.glob("crispdepth-*"))
 
@@ -68,9 +68,9 @@ def test_it_serves_this_machine_and_its_own_files_alone(server):
 def test_a_file_that_was_not_uploaded_is_not_read(server):
     Image.fromarray(SCENE.view()).save(path := server.home / "private.png")
     photo = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
-    given = {"data": [photo, None, "metric", 0, "general", "fast"]}
-    event = json.loads(ask(f"{server.address}/gradio_api/call/start", given)[1])["event_id"]
-    assert "event: error" in ask(f"{server.address}/gradio_api/call/start/{event}")[1]
+    given = {"data": [None, photo]}
+    event = json.loads(ask(f"{server.address}/gradio_api/call/take_photo", given)[1])["event_id"]
+    assert "event: error" in ask(f"{server.address}/gradio_api/call/take_photo/{event}")[1]
 
 
 @pytest.fixture
@@ -134,3 +134,114 @@ def test_a_depth_file_is_sharpened_focused_turned_and_downloaded(page, tmp_path)
     assert np.mean(np.abs(found.values - SCENE.depth.values) > 0.1) < 0.02
     change = np.abs(np.int16(Image.open(Path(download(page, "my photo_bokeh.jpg")))) - SCENE.view())
     assert change[SCENE.distance > 9].mean() < 0.5 * change[SCENE.distance < -9].mean()
+
+
+def drop(page, zone, path):
+    """As a file dragged onto it, which a zone that is full would ignore."""
+    files = page.evaluate_handle(
+        """([name, bytes]) => {
+            const dragged = new DataTransfer();
+            dragged.items.add(new File([new Uint8Array(bytes)], name));
+            return dragged;
+        }""",
+        [path.name, list(path.read_bytes())],
+    )
+    page.locator(f"#{zone} button:has(input[type=file])").dispatch_event(
+        "drop", {"dataTransfer": files}
+    )
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name).click()
+
+
+def test_nothing_of_one_photo_outlives_it(page, tmp_path):
+    Image.fromarray(SCENE.view()).save(tmp_path / "first.jpg")
+    Image.fromarray(SCENE.view()[:80, :100]).save(tmp_path / "second.jpg")
+    SCENE.depth.resized(40, 50).save(tmp_path / "z.exr")
+    drop(page, "photo", tmp_path / "first.jpg")
+    expect(page.locator("#caption")).to_contain_text("200×160")
+    drop(page, "depth", tmp_path / "z.exr")
+    expect(page.locator("#caption")).to_contain_text("sharpened")
+    open_tab(page, "Download")
+    page.get_by_role("checkbox", name="Parallax loop").check()
+    page.get_by_role("button", name="Make files").click()
+    drop(page, "photo", tmp_path / "second.jpg")
+    expect(page.locator("#caption")).to_contain_text("predicted: metric depth, 100×80")
+    page.get_by_role("checkbox", name="Parallax loop").uncheck()
+    seen = set()
+    page.get_by_role("button", name="Make files").click()  # it waits for the first photo's
+    while "second_depth.png" not in seen:
+        seen |= set(page.locator("#files a[download]").evaluate_all("as => as.map(a => a.download)"))
+    assert seen == {"second_depth.png"}
+
+
+def test_the_page_keeps_choices_explains_depth_and_shows_no_error(page, tmp_path):
+    Image.fromarray(SCENE.view()).save(tmp_path / "a.png")
+    centimetres = np.uint16(SCENE.depth.values * 100)
+    centimetres[:20, :20] = 999
+    Image.fromarray(centimetres).save(tmp_path / "z.png")
+    page.evaluate(
+        """new MutationObserver(() => {
+            window.erred ||= !!document.querySelector(".toast-body.error, span.error");
+        }).observe(document.body, {childList: true, subtree: true})"""
+    )
+    drop(page, "photo", tmp_path / "a.png")
+    expect(page.locator("#legend")).to_contain_text(" m")
+    drop(page, "depth", tmp_path / "z.png")
+    expect(page.locator("#caption")).to_contain_text("does not say what its values mean")
+    page.get_by_label("Its kind").click()
+    page.get_by_role("option", name="metric").click()
+    for label, typed in (("Its missing value", "999"), ("Its scale", "1")):
+        page.get_by_label(label).fill(typed)
+        page.get_by_label(label).press("Enter")
+    expect(page.locator("#caption")).to_contain_text("sharpened")
+
+    open_tab(page, "Measure")
+    ruler = page.locator("#ruler img")
+    expect(ruler).to_have_js_property("naturalWidth", 200)
+    ruler.click()
+    expect(page.locator("#distance")).to_contain_text(f"Here: {centimetres[80, 100]} m")
+
+    open_tab(page, "Bokeh")
+    expect(page.locator("#bokeh img")).to_have_js_property("naturalWidth", 200)
+    page.locator("#bokeh img").click()
+    expect(page.locator("#focus")).to_contain_text("the ring")
+    page.get_by_label("number input for Aperture").fill("")
+    open_tab(page, "Download")
+    for name in ("Depth: mm", "Depth: exr"):
+        page.get_by_role("checkbox", name=name).check()
+    page.get_by_label("Its scale").focus()
+    page.get_by_role("button", name="Make files").click()
+    expect(page.locator("#faults")).to_contain_text("Depth: mm: format mm holds up to")
+    expect(page.locator("#files a[download]")).to_have_count(2)
+    expect(page.get_by_role("checkbox", name="Depth: png (inverse depth")).to_be_checked()
+    shutil.copy(download(page, "a.exr"), tmp_path / "found.exr")
+    assert np.count_nonzero(~crispdepth.read_depth(tmp_path / "found.exr").valid) == 400
+
+    open_tab(page, "Bokeh")
+    expect(page.locator("#focus")).to_contain_text("the ring")
+    page.get_by_label("number input for Aperture").fill("4")
+    open_tab(page, "Download")
+    expect(page.locator("#files a[download]")).to_have_count(0)
+    assert not page.evaluate("window.erred")
+
+
+def test_the_3d_view_follows_a_typed_ratio_and_starts_afresh_for_a_new_photo(page, tmp_path):
+    def mesh_loaded():
+        return page.expect_response(lambda each: each.url.endswith(".glb"), timeout=60_000)
+
+    Image.fromarray(SCENE.view()).save(tmp_path / "a.png")
+    crispdepth.Depth(SCENE.depth.inverse, "disparity").save(tmp_path / "z.exr")
+    drop(page, "photo", tmp_path / "a.png")
+    expect(page.locator("#caption")).to_contain_text("predicted")
+    drop(page, "depth", tmp_path / "z.exr")
+    expect(page.locator("#caption")).to_contain_text("disparity")
+    with mesh_loaded():
+        open_tab(page, "3D")
+    with mesh_loaded():
+        page.get_by_label("number input for Farthest").fill("12")
+    page.locator("#viewer canvas").evaluate("canvas => canvas.dataset.turned = 1")
+    with mesh_loaded():
+        drop(page, "photo", tmp_path / "a.png")
+    expect(page.locator("#viewer canvas")).not_to_have_attribute("data-turned", "1")

@@ -25,7 +25,7 @@ def test_confidence_counts_the_surfaces_error_and_a_wrong_choice():
 def test_doubt_trains_its_own_weights_alone_and_never_on_disparity(recipe, tmp_path):
     learner, data = Learner(recipe), open_data(recipe, tmp_path, lambda *_: None)
     batch = data.batches(recipe, recipe.trunk, torch.device("cpu")).draw(0)
-    as_disparity = batch.targets._replace(is_disparity=~batch.targets.is_disparity)
+    as_disparity = batch.targets._replace(has_shift=~batch.targets.has_shift)
     assert learner(batch._replace(targets=as_disparity))["doubt"] == 0
     learner(batch)["doubt"].backward()
     reached = {

@@ -103,7 +103,10 @@ def test_dbe_measures_a_shift_in_pixels():
         return np.interp(np.arange(60), [column - 1, column + 1], [1, 2]) * np.ones((40, 1))
 
     assert depth_boundary_errors(wall(33), wall(30)) == pytest.approx((3, 3))
-    assert depth_boundary_errors(wall(45), wall(30)) == pytest.approx((10, 15))
+    assert depth_boundary_errors(wall(45), wall(30)) == (10, 10)
+    assert depth_boundary_errors(wall(33) + wall(50), wall(30)) == pytest.approx((3, 16 / 3))
+    drawn = np.pad(np.ones((38, 1), bool), ((1, 1), (32, 27)))
+    assert depth_boundary_errors(wall(33), wall(30), drawn) == pytest.approx((1, 1))
     assert depth_boundary_errors(np.ones((40, 60)), wall(30)) == (10, 10)
 
 

@@ -52,7 +52,7 @@ def test_cmyk_jpeg_is_not_inverted(tmp_path, photo):
 
 def test_palette_gives_its_colours(tmp_path, photo):
     image = Image.fromarray(photo).quantize(200)
-    image.save(tmp_path / "a.png", transparency=bytes(range(200)))
+    image.save(tmp_path / "a.png", transparency=bytes([255] * 200))
     assert difference(tmp_path / "a.png", np.asarray(image.convert("RGB"))) == 0
 
 

@@ -38,7 +38,7 @@ def contents(folder):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in Path(folder).rglob("*")
-        if path.is_file()
+        if path.is_file() and ".crispdepth" not in path.parts
     }
 
 
@@ -181,10 +181,10 @@ def test_each_photo_finds_its_own_result(tmp_path_factory, parts):
     folder = tmp_path_factory.mktemp("results")
     photos = sorted(Path("/in", stem + suffix) for stem, suffix in parts)
     written = [
-        plan["npy"]
+        plan[FORMATS["npy"]]
         for plan in plan_outputs(photos, Path("/in"), folder, lambda _: [FORMATS["npy"]])
     ]
     for path in written:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    assert list(match_results(photos, folder).values()) == written
+    assert list(match_results(photos, folder).values()) == [[path] for path in written]

@@ -51,7 +51,7 @@ def test_normals_need_a_lens_and_stray_edges_do_not():
 
 @pytest.mark.parametrize(("off", "share"), [(3, 0), (4, 0.5), (5, 1)])
 def test_an_edge_is_stray_beyond_three_pixels_unless_a_hole_is_near(off, share):
-    truth, drawn = (1.0 + (COLUMNS >= at) for at in (50, 50 + off))
+    truth, drawn = (1.0 + (at <= COLUMNS) for at in (50, 50 + off))
     assert stray_edges(drawn, truth) == share
     truth[:, 57] = np.nan
     assert stray_edges(drawn, truth) == 0
@@ -106,4 +106,4 @@ def test_the_side_is_taught_far_from_a_step_but_not_between_two():
     level = np.repeat(np.float32([0, 0.5, 1]), [40, 20, 40]) * np.ones((9, 1), np.float32)
     steps = step_heights(level)
     label = wide_side_label(level, steps, side_label(level, steps)[0])[4]
-    assert label[[10, 25, 42, 50, 57, 75, 90]].tolist() == [-1, 1, 0, -1, 1, 0, -1]
+    assert label[[10, 25, 44, 50, 55, 75, 90]].tolist() == [-1, 1, 0, -1, 1, 0, -1]

@@ -19,7 +19,12 @@ from crispdepth.sharpedge.network import SharpEdge
 from crispdepth.training.run import train
 
 DESIGN = {"decoder": "crf", "branches": 2, "fusion": "adaptive", "step_stage": True, "width": 1}
-RELEASED_DEPTH = [[0.92888, 1.0582, 0.95371, 1.0652], [0.93493, 1.0847, 0.94168, 0.92596], [0.94832, 0.94229, 1.1124, 1.1247], [1.1072, 1.1335, 1.1196, 1.1479]]
+RELEASED_DEPTH = [
+    [0.92888, 1.0582, 0.95371, 1.0652],
+    [0.93493, 1.0847, 0.94168, 0.92596],
+    [0.94832, 0.94229, 1.1124, 1.1247],
+    [1.1072, 1.1335, 1.1196, 1.1479],
+]
 """What version 0.1.0 predicts with `old_model`, at every 20th row and 30th column."""
 
 
@@ -62,7 +67,9 @@ def test_a_folder_gives_the_released_depth(old_model, photo):
 def test_a_folder_trained_from_one_holds_its_own_trunk(old_model, recipe, photo, tmp_path):
     shutil.copytree(old_model, tmp_path / "old")
     config = tmp_path / "old" / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"trunk": str(tmp_path / "old/hub")}))
+    config.write_text(
+        json.dumps(json.loads(config.read_text()) | {"trunk": str(tmp_path / "old/hub")})
+    )
     train(replace(recipe, start=str(tmp_path / "old"), steps=1), tmp_path / "new")
     shutil.rmtree(tmp_path / "old")
     assert crispdepth.load(tmp_path / "new").predict(photo).valid.all()
@@ -76,8 +83,13 @@ def test_a_run_resumes_with_its_own_network_though_the_preset_has_changed(
 ):
     train(replace(recipe, start=str(old_model), steps=2), tmp_path)
     shutil.rmtree(tmp_path / "trunk")
-    config, run = (json.loads((tmp_path / each).read_text()) for each in ("config.json", "run.json"))
-    for table, names in ((config, "holds_trunk stage"), (run["data"][0], "turned subjects normals")):
+    config, run = (
+        json.loads((tmp_path / each).read_text()) for each in ("config.json", "run.json")
+    )
+    for table, names in (
+        (config, "holds_trunk stage"),
+        (run["data"][0], "turned subjects normals"),
+    ):
         for name in names.split():
             del table[name]
     config |= {"crispdepth": 1, "design": DESIGN}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import cv2
 import numpy as np
@@ -14,21 +14,29 @@ import numpy as np
 from crispdepth.camera import Camera
 from crispdepth.errors import CrispdepthError
 from crispdepth.io import encodings
-from crispdepth.io.depth_files import read_array, write_array
+from crispdepth.io.depth_files import Stored, read_array
 from crispdepth.io.formats import format_for
-from crispdepth.io.photo import PhotoLike, read_photo
+from crispdepth.io.photo import Photo, PhotoLike, read_photo
 from crispdepth.io.preview import draw_preview
+from crispdepth.io.writing import write_array
 from crispdepth.normals import unit_vectors
 
-Kind = Literal["metric", "relative", "disparity"]
+Kind = Literal["metric", "relative", "disparity", "affine"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+SHIFTED_KINDS: tuple[Kind, ...] = ("disparity", "affine")
+"""Those with an unknown shift: they have no true ratios, and zero is a value."""
 
 
 def parse_kind(text: object) -> Kind:
     for kind in KINDS:
         if str(text).strip().lower() == kind:
             return kind
-    raise CrispdepthError(f"kind is metric, relative or disparity, not {text!r}")
+    raise CrispdepthError(f"kind is metric, relative, disparity or affine, not {text!r}")
+
+
+def inverted(values: np.ndarray, kind: Kind) -> np.ndarray:
+    """`Depth.inverse` for values of this kind, and equally the values for an inverse."""
+    return values if kind == "disparity" else -values if kind == "affine" else 1 / values
 
 
 class _Deferred:
@@ -53,9 +61,9 @@ class _Deferred:
 class Depth:
     """An H×W float32 map and its kind.
 
-    "metric" is metres along the optical axis, "relative" is depth up to a scale, and "disparity"
-    is inverse depth up to a scale and shift. Missing pixels become NaN: any value that is not
-    finite, and any that is not positive unless the kind is disparity.
+    "metric" is metres along the optical axis, and "relative" is depth up to a scale. "disparity"
+    is inverse depth, and "affine" is depth, up to a scale and a shift. Missing pixels become NaN:
+    any value that is not finite, and for the first two kinds any that is not positive.
 
     `sky` is an H×W mask, `confidence` is H×W from 0 to 1, and `normals` are H×W×3 float32 unit
     vectors with x right, y up and z towards the camera.
@@ -77,7 +85,7 @@ class Depth:
         if values.ndim != 2 or values.size == 0:
             raise CrispdepthError(f"depth is an H×W array, not one of shape {values.shape}")
         values[np.isinf(values)] = np.nan
-        if self.kind != "disparity":
+        if not self.has_shift:
             values[values <= 0] = np.nan
         self.values = values
         for name, channels in (("sky", ()), ("confidence", ()), ("normals", (3,))):
@@ -95,7 +103,8 @@ class Depth:
 
     def with_values(self, values: np.ndarray, kind: Kind | None = None) -> "Depth":
         """Other values of the same size, with this camera, sky, confidence and normals."""
-        return Depth(**vars(self) | {"values": values, "kind": kind or self.kind})
+        extras = {name: vars(self)[name] for name in self.extras}
+        return Depth(values, kind or self.kind, self.camera, self.sky, **extras)
 
     @property
     def valid(self) -> np.ndarray:
@@ -103,8 +112,26 @@ class Depth:
 
     @property
     def inverse(self) -> np.ndarray:
-        """Inverse depth: larger is nearer, whatever the kind."""
-        return self.values if self.kind == "disparity" else 1 / self.values
+        """Larger is nearer, whatever the kind: inverse depth, or for "affine" the negated depth."""
+        return self.values_of(self.values)
+
+    def values_of(self, inverse: np.ndarray) -> np.ndarray:
+        """The way back from `inverse`, which is also the way there."""
+        return inverted(inverse, self.kind)
+
+    @property
+    def has_shift(self) -> bool:
+        return self.kind in SHIFTED_KINDS
+
+    def without(self, hidden: np.ndarray) -> "Depth":
+        """With no value, sky, confidence or normal at the `hidden` pixels."""
+        extras = {name: partial(_hidden_extra, self, name, hidden) for name in self.extras}
+        sky = None if self.sky is None else self.sky & ~hidden
+        return Depth(np.where(hidden, np.nan, self.values), self.kind, self.camera, sky, **extras)
+
+    def shown_by(self, photo: Photo) -> "Depth":
+        """Without what is under the photo's alpha 0. The two have one size."""
+        return self if photo.alpha is None else self.without(photo.alpha == 0)
 
     @property
     def has_flat_sky(self) -> bool:
@@ -159,9 +186,10 @@ class Depth:
         if chosen.name == "png":
             array, tag["range"] = encodings.pack_inverse(self.inverse, span)
         elif chosen.name == "mm":
-            array, tag["scale"] = encodings.pack_millimetres(self.values), 1000
+            array, tag["scale"] = encodings.pack_millimetres(self.values, self.sky), 1000
         elif chosen.name == "controlnet":
-            array, tag["kind"] = encodings.pack_controlnet(self.inverse, span), "disparity"
+            array = encodings.pack_controlnet(self.inverse, span)
+            tag["kind"] = self.kind if self.has_shift else "disparity"
         elif chosen.name == "preview":
             pixels = None if photo is None else read_photo(photo).pixels
             array = draw_preview(self.inverse, self.kind, pixels, span)
@@ -177,6 +205,12 @@ class Depth:
 def _resized_extra(depth: Depth, name: str, size: tuple[int, int]) -> np.ndarray:
     resized = cv2.resize(np.nan_to_num(getattr(depth, name)).astype(np.float32), size)
     return unit_vectors(resized) if name == "normals" else resized
+
+
+def _hidden_extra(depth: Depth, name: str, hidden: np.ndarray) -> np.ndarray:
+    extra = np.array(getattr(depth, name))
+    extra[hidden] = np.nan if name == "normals" else 0
+    return extra
 
 
 def _farthest(depth: Depth) -> np.ndarray:
@@ -217,28 +251,26 @@ def read_depth(
     kind: str | None = None,
     scale: float | None = None,
     missing: float | None = None,
+    channel: str | None = None,
 ) -> Depth:
     """Read a depth file. Nothing is guessed: what the file does not say, the caller must.
 
     The result is the stored value ÷ `scale`; metric depth in an integer file needs one. `missing`
     is a stored value that marks holes. Files that crispdepth wrote carry all three, except NPY
-    and PFM.
+    and PFM. `channel` names an EXR's channel, an NPZ's or MAT's key, or a picture's band.
     """
     check_scale(scale)
-    return decode_depth(*read_array(Path(path)), path, kind, scale, missing)
+    return decode_depth(read_array(Path(path), channel), path, kind, scale, missing)
 
 
 def decode_depth(
-    stored: np.ndarray,
-    tag: dict[str, Any],
-    path: object,
-    kind: str | None,
-    scale: float | None,
-    missing: float | None,
+    file: Stored, path: object, kind: str | None, scale: float | None, missing: float | None
 ) -> Depth:
+    stored, tag, holes = file
     if kind is None and "kind" not in tag:
         raise CrispdepthError(
-            f"{path}: does not say what its values mean; give --kind metric, relative or disparity"
+            f"{path}: does not say what its values mean; give --kind disparity if larger or white "
+            "is near; if it is far, metric, relative (zero is the camera) or affine"
         )
     known = parse_kind(tag.get("kind", kind))
     if kind is not None and parse_kind(kind) != known:
@@ -253,16 +285,21 @@ def decode_depth(
         if stored.dtype != np.uint16:
             raise CrispdepthError(f"{path}: was saved again with fewer than its 16 bits")
         inverse = encodings.unpack_inverse(stored, *tag["range"])
-        values = inverse if known == "disparity" else 1 / inverse
+        values = inverted(inverse, known)
     elif known == "metric" and scale is None and stored.dtype.kind in "ui":
         raise CrispdepthError(
             f"{path}: holds integers, so metres need --scale (1000 for millimetres, 256 for KITTI)"
         )
     else:
-        values = np.array(stored, dtype=np.float32)
+        with np.errstate(over="ignore"):
+            values = np.array(stored, dtype=np.float32)
         if missing is not None:
             values[values == np.float32(missing)] = np.nan
         values /= np.float32(scale or 1)
+        if (known, tag.get("encoding")) == ("affine", "controlnet"):
+            values = 255 - values
+    if holes is not None:
+        values[holes] = np.nan
     depth = Depth(values, known, camera)
     if tag.get("sky") and depth.valid.any():
         depth.sky = _farthest(depth)

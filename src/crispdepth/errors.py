@@ -1,5 +1,6 @@
 """How work reports back: the one exception that crispdepth raises on purpose, and progress."""
 
+import re
 from collections.abc import Callable, Collection
 
 Report = Callable[[str, int, int], None]
@@ -24,3 +25,10 @@ def first_line(error: BaseException) -> str:
     """Another library's error, cut to fit inside a one-line message."""
     lines = str(getattr(error, "strerror", None) or error).strip().splitlines()
     return lines[0] if lines else type(error).__name__
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch on a CPU or an Apple GPU, OpenVINO and OpenCV say so only in their messages."""
+    words = "out of memory|can't allocate memory|failed to allocate|bad_alloc|insufficient memory"
+    is_said = not isinstance(error, CrispdepthError) and re.search(words, str(error), re.IGNORECASE)
+    return isinstance(error, MemoryError) or bool(is_said)

@@ -18,8 +18,8 @@ def normals_from_depth(depth: np.ndarray, camera: Camera, reach: int = 2) -> np.
     >>> normals_from_depth(np.ones((5, 5)), Camera(10))[2, 2].round() + 0
     array([0., 0., 1.], dtype=float32)
     """
-    rows, columns = np.indices(depth.shape)
-    points = camera.rays(rows, columns, depth.shape) * depth[..., None]
+    grid = np.indices(depth.shape)
+    points = camera.rays(grid[0], grid[1], depth.shape) * depth[..., None]
     points = np.pad(points, ((reach, reach), (reach, reach), (0, 0)), constant_values=np.nan)
     inner, before, after = slice(reach, -reach), slice(None, -2 * reach), slice(2 * reach, None)
     right = points[inner, after] - points[inner, before]

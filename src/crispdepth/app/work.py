@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,17 +17,25 @@ from crispdepth.io.clouds import Cloud
 from crispdepth.io.encodings import normalise
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.photo import Photo, srgb
-from crispdepth.io.preview import colourise, display_range
+from crispdepth.io.preview import colourise, display_range, legend_labels
 
 _SHOWN_SIDE, _SHOWN_POINTS = 1400, 400_000
+_LEGEND_COLOURS = 12
+
+
+class Offer(NamedTuple):
+    ending: str
+    holds: str
+
+
 _EFFECTS = {
-    "Points: ply": ".ply",
-    "Mesh: ply": "_mesh.ply",
-    "Points: glb": ".glb",
-    "Mesh: glb": "_mesh.glb",
-    "Bokeh": "_bokeh.jpg",
-    "Stereo pair": "_stereo.jpg",
-    "Parallax loop": "_3d.mp4",
+    "Points: ply": Offer(".ply", "coloured points"),
+    "Mesh: ply": Offer("_mesh.ply", "coloured triangles"),
+    "Points: glb": Offer(".glb", "coloured points"),
+    "Mesh: glb": Offer("_mesh.glb", "textured triangles"),
+    "Bokeh": Offer("_bokeh.jpg", "the blurred photo"),
+    "Stereo pair": Offer("_stereo.jpg", "the left eye's view beside the right's"),
+    "Parallax loop": Offer("_3d.mp4", "a short video"),
 }
 Focus = tuple[float, float] | None
 """In shares of the photo's width and height."""
@@ -55,6 +64,43 @@ class Work:
             before = colourise(normalise(self.theirs.resized(*sharp.shape).inverse, *span))
         return before, colourise(normalise(sharp, *span))
 
+    def legend(self) -> str:
+        """The comparison's colours as HTML, with their distances where those are known."""
+        span = display_range(self.shown(self.depth.inverse, cv2.INTER_NEAREST_EXACT))
+        colours = colourise(np.linspace(1, 0, _LEGEND_COLOURS)[None])[0]
+        stops = ", ".join(f"#{colour.tobytes().hex()}" for colour in colours)
+        labels = "".join(f"<span>{text}</span>" for text in legend_labels(self.depth.kind, *span))
+        return (
+            f'<div style="height: 14px; background: linear-gradient(to right, {stops})"></div>'
+            f'<div style="display: flex; justify-content: space-between">{labels}</div>'
+        )
+
+    def place(self, click: tuple[int, int]) -> tuple[float, float]:
+        """From a pixel of what is shown, to shares of the photo's width and height."""
+        rows, columns = self.shown(self.depth.values, cv2.INTER_NEAREST_EXACT).shape
+        return max(0, click[0] + 0.5) / columns, max(0, click[1] + 0.5) / rows
+
+    def distance(self, place: tuple[float, float]) -> str:
+        depth, (x, y) = self.depth, _pixel(place, self.depth) or (0, 0)
+        value = depth.values[int(y), int(x)]
+        if depth.sky is not None and depth.sky[int(y), int(x)]:
+            return "the sky"
+        if np.isnan(value):
+            return "no depth"
+        if depth.kind == "relative":
+            nearest = 1 / display_range(self.shown(depth.inverse, cv2.INTER_NEAREST_EXACT))[1]
+            return f"{value / nearest:.3g} times as far as the nearest things"
+        return f"{value:.3g} m" if depth.kind == "metric" else f"{depth.kind} value {value:.4g}"
+
+    def marked(self, picture: np.ndarray, place: Focus) -> np.ndarray:
+        """With a ring around the place."""
+        if place is not None:
+            centre = int(place[0] * picture.shape[1]), int(place[1] * len(picture))
+            radius = max(4, max(picture.shape) // 70)
+            for grey, width in ((0, 1 + radius // 3), (255, 1 + radius // 8)):
+                cv2.circle(picture, centre, radius, (grey,) * 3, width, cv2.LINE_AA)
+        return picture
+
     def blurred(self, focus: Focus, aperture: float) -> np.ndarray:
         """At the size that is shown."""
         depth = Depth(self.shown(self.depth.values, cv2.INTER_NEAREST_EXACT), self.depth.kind)
@@ -67,18 +113,19 @@ class Work:
         return path
 
     @property
-    def downloads(self) -> dict[str, str]:
-        """Each file on offer, and the ending of its name."""
+    def downloads(self) -> dict[str, Offer]:
         depth = self.depth
         maps = {
-            f"Depth: {name}": each.ending
+            f"Depth: {name}": Offer(each.ending, each.holds)
             for name, each in FORMATS.items()
             if each.lacking(depth.kind, depth.extras) is None
         }
+        if self.photo.alpha is not None:  # a JPEG would lose it
+            return maps | _EFFECTS | {"Bokeh": _EFFECTS["Bokeh"]._replace(ending="_bokeh.png")}
         return maps | _EFFECTS
 
     def download(self, name: str, focus: Focus, aperture: float, ratio: float) -> Path:
-        photo, depth, path = self.photo, self.depth, self._path(self.downloads[name])
+        photo, depth, path = self.photo, self.depth, self._path(self.downloads[name].ending)
         match name.split(": "):
             case ["Depth", chosen]:
                 save_map(path, chosen, photo, depth, matte=True)
@@ -94,7 +141,7 @@ class Work:
         return path
 
     def _cloud(self, mesh: bool, ratio: float, most: int = MOST_POINTS) -> Cloud:
-        stated = ratio if self.depth.kind == "disparity" else None
+        stated = ratio if self.depth.has_shift else None
         return effects.point_cloud(self.photo, self.depth, None, mesh, stated, most)
 
     def _path(self, ending: str) -> Path:

@@ -1,5 +1,6 @@
 """Work through a command's photos and clips. Reading, the network and writing overlap."""
 
+import errno
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,10 +11,12 @@ from typing import Any, TypeVar
 from crispdepth.cli.console import complain, note, progress_bar, reporter
 from crispdepth.depth import Depth
 from crispdepth.effects.files import save_map
-from crispdepth.errors import CrispdepthError, naming
+from crispdepth.errors import CrispdepthError, first_line, naming
 from crispdepth.io.finding import is_clip
 from crispdepth.io.jobs import Job
+from crispdepth.io.naming import origin_of
 from crispdepth.io.photo import Photo, photo_pixels
+from crispdepth.io.results import made_from
 from crispdepth.video.run import Finder, Options, run_clip
 
 _BATCH_PIXELS = 50_000_000
@@ -49,6 +52,8 @@ def run_jobs(
                 yield job, future.result()
             except CrispdepthError as error:
                 skip(job, error)
+            except OSError as error:
+                skip(job, _own_fault(error))
 
     def worked(ready: list[tuple[Job, Given]]) -> Iterator[tuple[Job, Given, Made]]:
         try:
@@ -59,6 +64,10 @@ def run_jobs(
                 skip(ready[0][0], error)
             else:
                 yield from (found for each in ready for found in worked([each]))
+
+    def written(job: Job, given: Given, made: Made) -> None:
+        with made_from(origin_of(job.photo)):
+            write(job, given, made)
 
     with ThreadPoolExecutor(2 * batch) as pool, progress_bar() as progress:
         task = progress.add_task(doing, total=len(photos))
@@ -71,11 +80,18 @@ def run_jobs(
             ahead = next(reads, None)
             done = list(worked(ready)) if ready else []
             deque(results(writes), 0)
-            writes = [(each[0], pool.submit(write, *each)) for each in done]
+            writes = [(each[0], pool.submit(written, *each)) for each in done]
             del ready, done
             progress.advance(task, count)
         deque(results(writes), 0)
     return len(failed)
+
+
+def _own_fault(error: OSError) -> CrispdepthError:
+    """A name that is too long fails one photo. A full disk would fail them all, so it is raised."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+        raise error
+    return CrispdepthError(f"{error.filename}: {first_line(error)}")
 
 
 def _batches(jobs: Sequence[Job], most: int) -> Iterator[Sequence[Job]]:
@@ -93,12 +109,12 @@ def run_clips(jobs: Sequence[Job], find: Callable[[Job], Finder], options: Optio
     failed = 0
     for job in (each for each in jobs if is_clip(each.photo)):
         try:
-            with reporter() as show:
+            with reporter() as show, made_from(origin_of(job.photo)):
                 run_clip(job, find(job), options, show)
-        except CrispdepthError as error:
+        except (CrispdepthError, OSError) as error:
             if len(jobs) == 1:
                 raise
-            complain(error)
+            complain(_own_fault(error) if isinstance(error, OSError) else error)
             failed += 1
     return failed
 
@@ -117,4 +133,6 @@ def report(jobs: Sequence[Job], failed: int, result: str, output: Path) -> None:
     kinds = sorted({"video" if is_clip(each.photo) else "photo" for each in jobs})
     several = f"{len(jobs) - failed} of {len(jobs)} {'s and '.join(kinds)}s"
     done = several if len(jobs) > 1 else f"1 {kinds[0]}"
-    note(f"Wrote {result} depth for {done} to {output}")
+    held = {format.name: format.holds for job in jobs for format in job.plan if format.holds}
+    contents = "; ".join(f"{name}: {holds}" for name, holds in held.items() if name != "preview")
+    note(f"Wrote {result} depth for {done} to {output}" + f" ({contents})" * bool(contents))

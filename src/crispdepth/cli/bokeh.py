@@ -8,16 +8,19 @@ import typer
 
 from crispdepth import effects
 from crispdepth.cli.console import (
+    Channel,
     DepthFile,
     DepthKind,
     Device,
     EffectModel,
     Missing,
+    Overwrite,
     PhotoFile,
     Quality,
     Scale,
     note,
 )
+from crispdepth.data.reading import Reading
 from crispdepth.effects.bokeh import DEFAULT_APERTURE, MOST_APERTURE, check_focus
 from crispdepth.effects.files import (
     PICTURES,
@@ -49,15 +52,18 @@ def bokeh(
     kind: DepthKind = None,
     scale: Scale = None,
     missing: Missing = None,
+    channel: Channel = None,
     model: EffectModel = None,
     quality: Quality = "balanced",
+    overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
     """Blur a photo as a wide lens would."""
-    check_output(output, PICTURES, image, depth)
+    check_output(output, PICTURES, overwrite, image, depth)
     photo, point = read_photo(image), None if focus is None else _point(focus)
     check_focus(point, photo.pixels.shape)
-    found = DepthSource(depth, kind, scale, missing, model, quality, device).depth_of(photo)
+    source = DepthSource(depth, Reading(kind, scale, missing, channel), model, quality, device)
+    found = source.depth_of(photo)
     save_picture(output, effects.bokeh(photo, found, point, aperture, highlights), photo)
     note(f"Wrote {output}")
 

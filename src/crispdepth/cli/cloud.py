@@ -7,16 +7,19 @@ import typer
 
 from crispdepth.camera import Camera
 from crispdepth.cli.console import (
+    Channel,
     DepthFile,
     DepthKind,
     Device,
     EffectModel,
     Missing,
+    Overwrite,
     PhotoFile,
     Quality,
     Scale,
     note,
 )
+from crispdepth.data.reading import Reading
 from crispdepth.effects.cloud import MOST_POINTS, own_camera, point_cloud
 from crispdepth.effects.files import (
     DepthSource,
@@ -52,18 +55,21 @@ def cloud(
     kind: DepthKind = None,
     scale: Scale = None,
     missing: Missing = None,
+    channel: Channel = None,
     model: EffectModel = None,
     quality: Quality = "balanced",
+    overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
     """Make a coloured point cloud or mesh."""
-    check_output(output, SUFFIXES, image, depth)
+    check_output(output, SUFFIXES, overwrite, image, depth)
     if focal is not None and fov is not None:
         raise CrispdepthError("give --focal or --fov, not both")
     photo = read_photo(image)
     camera = None if focal is None else Camera(focal)
     camera = camera if fov is None else Camera.from_fov(fov, photo.pixels.shape[1])
-    found = DepthSource(depth, kind, scale, missing, model, quality, device).depth_of(photo, camera)
+    source = DepthSource(depth, Reading(kind, scale, missing, channel), model, quality, device)
+    found = source.depth_of(photo, camera)
     camera = camera or own_camera(photo, found)
     if centre is not None:
         camera = Camera(camera.fx, camera.fy, *centre, camera.source)

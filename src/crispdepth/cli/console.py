@@ -18,9 +18,9 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from crispdepth.errors import CrispdepthError, Report, first_line
-from crispdepth.io.exr import HUSH
+from crispdepth.errors import CrispdepthError, Report, first_line, is_out_of_memory
 from crispdepth.io.formats import FORMATS
+from crispdepth.io.hush import HUSH
 
 _QUIET_SECONDS = 20
 MODELS = "general (relative depth), indoor (metres), a trained folder, or a transformers model."
@@ -43,10 +43,17 @@ Rate = Annotated[float, typer.Option("--fps", help="The frame rate of a numbered
 Steady = Annotated[bool, typer.Option(help="Take the flicker out of a video's depth.")]
 Matte = Annotated[bool, typer.Option("--matte", help="Add an edge-coverage channel to EXR files.")]
 DepthKind = Annotated[
-    str | None, typer.Option(help="What the depth file holds: metric, relative or disparity.")
+    str | None,
+    typer.Option(help="What the depth file holds: metric, relative, disparity or affine."),
 ]
 Scale = Annotated[float | None, typer.Option(help="Divide its stored values by this.")]
 Missing = Annotated[float | None, typer.Option(help="The stored value that marks a hole.")]
+Channel = Annotated[
+    str | None, typer.Option(help="Its EXR channel, NPZ or MAT key, or band, if it has several.")
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files that are not unedited results, too.")
+]
 PhotoFile = Annotated[Path, typer.Argument(help="A photo.")]
 DepthFile = Annotated[Path | None, typer.Option(help="Its depth file. [default: predict it]")]
 EffectModel = Annotated[str | None, typer.Option(help=f"{MODELS} [default: general]")]
@@ -75,6 +82,8 @@ def complain(error: Exception) -> None:
     if isinstance(error, OSError):
         name = error.filename2 or error.filename
         note(f"error: {name}: {first_line(error)}" if name else f"error: {first_line(error)}")
+    elif is_out_of_memory(error):
+        note("error: out of memory; try a smaller photo, --quality fast or --device cpu")
     else:
         note(f"error: {error}")
 

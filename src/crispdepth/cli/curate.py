@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import Device, note, reporter
+from crispdepth.cli.console import Device, Overwrite, note, reporter
 
 
 def curate(
@@ -24,6 +24,7 @@ def curate(
     masks: Annotated[
         bool, typer.Option("--masks", help="Also mask the pixels that look wrong in kept.csv.")
     ] = False,
+    overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
     """Score how well each depth map fits its photo, and write a manifest of the sound pairs."""
@@ -31,6 +32,6 @@ def curate(
 
     with reporter() as report:
         settings = run.Settings(score, gamma, keep, masks)
-        outcome = run.curate(manifest, output, settings, device, report)
+        outcome = run.curate(manifest, output, settings, device, report, overwrite)
     typer.echo("\n".join(outcome.lines()))
     note(f"Wrote {outputs.SCORES}, {outputs.KEPT} and {outputs.PAGE} to {output}")

@@ -7,8 +7,10 @@ import typer
 
 from crispdepth.cli.console import (
     MODELS,
+    Channel,
     Device,
     ModelKind,
+    Overwrite,
     Quality,
     Refiner,
     Runtime,
@@ -16,6 +18,7 @@ from crispdepth.cli.console import (
     printable,
     progress_bar,
 )
+from crispdepth.data.reading import Reading
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import ALIGNMENTS
 from crispdepth.evaluation.protocols import PROTOCOLS
@@ -37,7 +40,8 @@ def evaluate(
         Path | None, typer.Option(help="Write a page of error maps into this folder.")
     ] = None,
     kind: Annotated[
-        str | None, typer.Option(help="What the predictions hold: metric, relative or disparity.")
+        str | None,
+        typer.Option(help="What the predictions hold: metric, relative, disparity or affine."),
     ] = None,
     scale: Annotated[
         float | None, typer.Option(help="Divide the predictions' stored values by this.")
@@ -45,6 +49,8 @@ def evaluate(
     missing: Annotated[
         float | None, typer.Option(help="The stored value that marks a hole in a prediction.")
     ] = None,
+    channel: Channel = None,
+    overwrite: Overwrite = False,
     quality: Quality = "balanced",
     refiner: Refiner = "auto",
     model_kind: ModelKind = None,
@@ -55,9 +61,11 @@ def evaluate(
     from crispdepth.evaluation.report import PAGE
     from crispdepth.evaluation.run import FromFolder, FromModel, run_evaluation
 
-    if predictions is None and (kind, scale, missing) != (None, None, None):
+    reading = Reading(kind, scale, missing, channel)
+    if predictions is None and reading != Reading():
         raise CrispdepthError(
-            "--kind, --scale and --missing describe --predictions; the manifest describes the truth"
+            "--kind, --scale, --missing and --channel describe --predictions; "
+            "the manifest describes the truth"
         )
     if predictions is not None and model is not None:
         raise CrispdepthError("give --model or --predictions, not both")
@@ -66,7 +74,7 @@ def evaluate(
     subject = (
         FromModel(model or DEFAULT_MODEL, device, model_kind, refiner, quality, runtime)
         if predictions is None
-        else FromFolder(predictions, kind, scale, missing)
+        else FromFolder(predictions, reading)
     )
     with progress_bar() as progress:
         summary = run_evaluation(
@@ -77,9 +85,10 @@ def evaluate(
             json,
             report,
             lambda pairs: progress.track(pairs, description="Scoring"),
+            overwrite,
         )
     typer.echo("\n".join(map(printable, summary.heading())) + "\n")
     for label, value in summary.table():
-        typer.echo(f"{label:<22}{value:>10}")
+        typer.echo(f"{label:<28}{value:>10}")
     if report is not None:
         note(f"Wrote {report / PAGE}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import note
+from crispdepth.cli.console import Overwrite, note
 from crispdepth.models import DEFAULT_MODEL
 
 
@@ -19,9 +19,10 @@ def export(
         str | None,
         typer.Option(help="What snap is to take: metric, relative or disparity. [default: depth]"),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one ONNX file that takes photos of any size."""
     from crispdepth.export.run import export
 
-    difference = export(model, output, quality, kind)
+    difference = export(model, output, quality, kind, overwrite)
     note(f"Wrote {output}; in ONNX Runtime it is within {difference:.2%} of the original")

@@ -1,5 +1,6 @@
 """The `crispdepth` program."""
 
+import io
 import os
 import signal
 import sys
@@ -22,7 +23,7 @@ from crispdepth.cli.predict import predict
 from crispdepth.cli.refine import refine
 from crispdepth.cli.render import render
 from crispdepth.cli.train import train
-from crispdepth.errors import CrispdepthError
+from crispdepth.errors import CrispdepthError, is_out_of_memory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,9 +57,16 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that cleanup runs
+    for name in ("SIGTERM", "SIGHUP"):  # so that cleanup runs, also when the terminal closes
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):  # on Windows a pipe or a file gets cp1252
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="crispdepth")
-    except (CrispdepthError, OSError) as error:
+    except Exception as error:
+        if not (isinstance(error, CrispdepthError | OSError) or is_out_of_memory(error)):
+            raise
         complain(error)
         sys.exit(1)

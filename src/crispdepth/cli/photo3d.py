@@ -6,17 +6,20 @@ from typing import Annotated
 import typer
 
 from crispdepth.cli.console import (
+    Channel,
     DepthFile,
     DepthKind,
     Device,
     EffectModel,
     Missing,
+    Overwrite,
     PhotoFile,
     Quality,
     Scale,
     note,
     reporter,
 )
+from crispdepth.data.reading import Reading
 from crispdepth.effects.files import (
     DEFAULT_SECONDS,
     PICTURES,
@@ -50,14 +53,17 @@ def photo3d(
     kind: DepthKind = None,
     scale: Scale = None,
     missing: Missing = None,
+    channel: Channel = None,
     model: EffectModel = None,
     quality: Quality = "balanced",
+    overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
     """Make a looping parallax video, or a side-by-side stereo pair."""
-    check_output(output, (".mp4", *PICTURES), image, depth)
+    check_output(output, (".mp4", *PICTURES), overwrite, image, depth)
     photo = read_photo(image)
-    found = DepthSource(depth, kind, scale, missing, model, quality, device).depth_of(photo)
+    source = DepthSource(depth, Reading(kind, scale, missing, channel), model, quality, device)
+    found = source.depth_of(photo)
     if output.suffix.lower() == ".mp4":
         with reporter() as report:
             save_loop(output, photo, found, shift, seconds, report)

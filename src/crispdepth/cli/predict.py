@@ -15,6 +15,7 @@ from crispdepth.cli.console import (
     Matte,
     ModelKind,
     Output,
+    Overwrite,
     Quality,
     Rate,
     Refiner,
@@ -26,11 +27,11 @@ from crispdepth.data.points import read_points
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.clips import DEFAULT_RATE
-from crispdepth.io.depth_files import write_array
 from crispdepth.io.finding import gather_photos, is_clip
 from crispdepth.io.formats import FORMATS
-from crispdepth.io.jobs import Job, plan_jobs, refuse_inputs
+from crispdepth.io.jobs import Destination, Job, plan_jobs
 from crispdepth.io.photo import Photo, read_photo
+from crispdepth.io.writing import write_array
 from crispdepth.models import DEFAULT_MODEL, load
 from crispdepth.models.anchoring import to_metres
 from crispdepth.models.presets import STAGES, find_refiner
@@ -67,13 +68,15 @@ def predict(
     rate: Rate = DEFAULT_RATE,
     steady: Steady = True,
     matte: Matte = False,
+    overwrite: Overwrite = False,
     model_kind: ModelKind = None,
     device: Device = "auto",
     runtime: Runtime = None,
 ) -> None:
     """Predict depth for photos and videos."""
     camera = None if focal is None else Camera(focal)
-    jobs = plan_jobs(*gather_photos(inputs, True), output, formats, STAGES if stages else ())
+    to, others = Destination(output, formats, overwrite, note), [points] if points else []
+    jobs = plan_jobs(*gather_photos(inputs, True), to, STAGES if stages else (), others)
     check_matte(jobs, matte)
     is_one_photo = len(jobs) == 1 and not is_clip(jobs[0].photo)
     if points is None and scale is not None:
@@ -84,7 +87,6 @@ def predict(
     if is_one_photo:  # bad input fails before the model loads
         only = read_photo(jobs[0].photo)
         if points is not None:
-            refuse_inputs(list(jobs[0].outputs.values()), [points])
             known = read_points(points, only.pixels.shape[:2], scale)
     predictor = load(model, device, model_kind, quality, runtime)
     kind = predictor.kind if known is None else "metric"

@@ -15,22 +15,17 @@ from crispdepth.data.pair import Pair, read_map
 from crispdepth.data.table import inert_path, table_writer
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import atomic
-from crispdepth.io.jobs import refuse_inputs, refuse_others
-from crispdepth.io.pages import GENERATOR
+from crispdepth.io.jobs import check_outputs
+from crispdepth.io.results import Origin, made_from, result
 
 SCORES, KEPT, PAGE = "scores.csv", "kept.csv", "report.html"
 _COLUMNS = ("image", "score", "keep", "reason", *MEASURES)
 
 
-def check_outputs(folder: Path, manifest: Path) -> None:
-    """`kept.csv` has the user's own columns, so it is known by the scores beside it."""
+def check_folder(folder: Path, manifest: Path, overwrite: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise CrispdepthError(f"{folder}: is a file, not a folder")
-    refuse_others(folder / SCORES, ",".join(_COLUMNS), [manifest])
-    refuse_others(folder / PAGE, GENERATOR, [manifest])
-    refuse_inputs([folder / KEPT], [manifest])
-    if (folder / KEPT).exists() and not (folder / SCORES).exists():
-        raise CrispdepthError(f"{folder / KEPT}: would be overwritten; choose another folder")
+    check_outputs([folder / name for name in (SCORES, KEPT, PAGE)], [manifest], overwrite)
 
 
 def write_mask(opened: Opened, trust: np.ndarray, folder: Path) -> str:
@@ -55,9 +50,11 @@ def write_tables(
     """Returns how many were dropped for each reason."""
     dropped: Counter[str] = Counter()
     added = ["mask"] * masks + ["offset_x", "offset_y"] * offset.is_shared
+    header = list(dict.fromkeys([*manifest.header, *added]))
     with (
-        table_writer(folder / KEPT, list(dict.fromkeys([*manifest.header, *added]))) as write_kept,
-        table_writer(folder / SCORES, _COLUMNS) as write_score,
+        made_from(Origin()),
+        table_writer(folder / KEPT, header, result) as write_kept,
+        table_writer(folder / SCORES, _COLUMNS, result) as write_score,
     ):
         for pair, row, is_kept in zip(manifest, rows, keep, strict=True):
             if is_kept:

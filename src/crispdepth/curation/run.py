@@ -1,8 +1,5 @@
-"""Curate a manifest. Only the scores and the worst few pairs stay in memory."""
+"""Curate a manifest. Only the scores stay in memory, and a killed run resumes."""
 
-import heapq
-import json
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from crispdepth.curation.assessing import Assessment, Assessor, Opened, open_pair, shared_offset
-from crispdepth.curation.outputs import PAGE, check_outputs, write_mask, write_tables
+from crispdepth.curation.journal import Journal
+from crispdepth.curation.outputs import PAGE, check_folder, write_mask, write_tables
 from crispdepth.curation.report import Outcome, page, pair_pictures
 from crispdepth.data.checking import check_pairs, in_threads
 from crispdepth.data.manifest import open_manifest
 from crispdepth.errors import CrispdepthError, Report
-from crispdepth.io.atomic import write_text
+from crispdepth.io.locks import locked
+from crispdepth.io.results import write_result
 from crispdepth.nn.device import find_device
 from crispdepth.sharpedge.consistency import GAMMA
 
 _PICTURED, _OFFSET_PAIRS, _THRESHOLD = 24, 32, 0.5
-_EMPTY, _UNLIKE = "no valid depth", "its saliency with depth differs from that without"
+_EMPTY = {"score": 0, "reason": "no valid depth"}
+_UNLIKE = "its saliency with depth differs from that without"
 
 
 @dataclass(frozen=True)
@@ -58,42 +58,41 @@ def curate(
     settings: Settings | None = None,
     device: str = "auto",
     report: Report = lambda *_: None,
+    overwrite: bool = False,
 ) -> Outcome:
     settings, where, manifest = (
         settings or Settings(),
         find_device(device),
         open_manifest(path, "train"),
     )
-    check_outputs(folder, path)
+    check_folder(folder, path, overwrite)
     has_depth = check_pairs(manifest, report)["has_depth"]
     assess = Assessor(where, settings.gamma)
     offset = shared_offset(in_threads(open_pair, manifest[:: -(-len(manifest) // _OFFSET_PAIRS)]))
-    scores = np.zeros(len(manifest))
-    worst: list[tuple[float, int, str, str]] = []
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile("w+", dir=folder) as spool:
-        for at, opened in enumerate(in_threads(open_pair, map(offset.apply, manifest))):
-            row: dict[str, Any] = {"score": 0, "reason": _EMPTY}
-            if opened.working is not None:
-                found = assess(opened)
-                row = _row(opened, found, settings, folder)
-                if len(worst) < _PICTURED or -row["score"] > worst[0][0]:
-                    push = heapq.heappush if len(worst) < _PICTURED else heapq.heapreplace
-                    push(worst, (-row["score"], at, row["reason"], pair_pictures(opened, found)))
-            scores[at] = row["score"]
-            spool.write(json.dumps(row) + "\n")
-            report("Scoring", at + 1, len(manifest))
-        keep = settings.choose(scores, has_depth)
-        spool.seek(0)
-        dropped = write_tables(
-            folder, manifest, map(json.loads, spool), keep, offset, settings.masks
+    with locked(folder):
+        journal = Journal(
+            folder, manifest, (settings.score, settings.gamma, settings.masks, offset)
         )
-    outcome = Outcome(len(manifest), offset, dropped)
-    shown = [
-        (manifest[at].columns["image"], scores[at], keep[at], reason, pictures)
-        for _, at, reason, pictures in sorted(worst, reverse=True)
-    ]
-    write_text(folder / PAGE, page(path.name, outcome, scores, shown))
+        done = sum(1 for _ in journal)
+        waiting = (offset.apply(manifest[at]) for at in range(done, len(manifest)))
+        for at, opened in enumerate(in_threads(open_pair, waiting), done + 1):
+            is_empty = opened.working is None
+            journal.add(_EMPTY if is_empty else _row(opened, assess(opened), settings, folder))
+            report("Scoring", at, len(manifest))
+        scores = np.fromiter((row["score"] for row in journal), float)
+        keep = settings.choose(scores, has_depth)
+        outcome = Outcome(
+            len(manifest),
+            offset,
+            write_tables(folder, manifest, journal, keep, offset, settings.masks),
+        )
+        shown = []
+        for at in [at for at in np.argsort(scores, kind="stable") if has_depth[at]][:_PICTURED]:
+            found = assess(opened := open_pair(offset.apply(manifest[at])))
+            name, reason = manifest[at].columns["image"], settings.rate(found)[1]
+            shown.append((name, scores[at], keep[at], reason, pair_pictures(opened, found)))
+        write_result(folder / PAGE, page(path.name, outcome, scores, shown))
+        journal.path.unlink()
     return outcome
 
 

@@ -25,7 +25,7 @@ from crispdepth.errors import CrispdepthError
 
 _NEEDED = ("image", "depth", "kind")
 _NUMBERS = ("scale", "missing", "focal", "fx", "fy", "cx", "cy", "offset_x", "offset_y")
-_KNOWN = ("kind", "layout", *FILES, *_NUMBERS)
+_KNOWN = ("kind", "layout", "depth_channel", *FILES, *_NUMBERS)
 _LISTED = 50
 
 
@@ -170,6 +170,7 @@ def _pair(row: dict[str, str], folder: Path, marks: str) -> Pair:
         layout if layout in layouts.LAYOUTS else None,
         row,
         files.get("normal_map"),
+        row.get("depth_channel") or None,
     )
 
 

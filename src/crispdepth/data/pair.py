@@ -36,6 +36,7 @@ class Pair:
     columns: Mapping[str, str] = field(default_factory=dict)
     """Every cell of the row, as written."""
     normal_map: Path | None = None
+    depth_channel: str | None = None
 
     @property
     def files(self) -> dict[str, Path]:
@@ -58,11 +59,15 @@ class Pair:
             self.camera,
             self.offset,
             self.layout,
+            self.depth_channel,
         )
 
-    def read(self) -> tuple[Photo, Depth]:
-        """The photo and its depth at the photo's size, moved and masked, with sky and camera."""
-        photo, depth = self._decode()
+    def read(self, as_truth: bool = False) -> tuple[Photo, Depth]:
+        """The photo and its depth at the photo's size, moved and masked, with sky and camera.
+
+        `as_truth` takes the depth that a data set's protocol scores, where it has two.
+        """
+        photo, depth = self._decode(as_truth)
         shape = photo.pixels.shape[:2]
         values = moved(_fitted(depth.values, shape, self.depth), self.offset)
         if self.mask is not None:
@@ -70,16 +75,25 @@ class Pair:
         sky = None if self.sky is None else read_map(self.sky, shape) > 0.5
         camera = depth.camera and depth.camera.scaled(*np.divide(shape, depth.values.shape))
         normals = None if self.normal_map is None else _read_normals(self.normal_map, shape)
-        return photo, Depth(values, depth.kind, self.camera or camera, sky, normals=normals)
+        depth = Depth(values, depth.kind, self.camera or camera, sky, normals=normals)
+        return photo, depth.shown_by(photo)
+
+    def read_edges(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """The mask of true depth edges, if its data set has one."""
+        find = getattr(LAYOUTS.get(self.layout or ""), "edge_map", None)
+        path = find and find(self.depth)
+        return read_map(path, shape) > 0.5 if path and path.is_file() else None
 
     def read_saliency(self, shape: tuple[int, ...]) -> np.ndarray | None:
         return None if self.saliency is None else read_map(self.saliency, shape)
 
-    def _decode(self) -> tuple[Photo, Depth]:
-        decode = getattr(LAYOUTS.get(self.layout or ""), "decode", None)
+    def _decode(self, as_truth: bool) -> tuple[Photo, Depth]:
+        layout = LAYOUTS.get(self.layout or "")
+        decode = getattr(layout, "decode", None)
+        decode = getattr(layout, "decode_truth", decode) if as_truth else decode
         if decode is None or self.scale is not None:
             return read_photo(self.image), read_depth(
-                self.depth, self.kind, self.scale, self.missing
+                self.depth, self.kind, self.scale, self.missing, self.depth_channel
             )
         try:
             return decode(self.image, self.depth)

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from crispdepth.errors import CrispdepthError, first_line
@@ -64,11 +64,13 @@ def parse_number(name: str, text: str, marks: str) -> float:
 
 @contextmanager
 def table_writer(
-    path: Path, header: Sequence[str]
+    path: Path,
+    header: Sequence[str],
+    through: Callable[[Path], AbstractContextManager[Path]] = atomic,
 ) -> Iterator[Callable[[Mapping[str, object]], object]]:
     """Yield a function that writes a row. `Path` cells become relative to the table."""
     with (
-        atomic(path) as partial,
+        through(path) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         writer, folder = csv.writer(file), path.parent.resolve()
@@ -84,7 +86,9 @@ def inert_path(text: str) -> str:
 def _cell(value: object, folder: Path) -> object:
     if isinstance(value, Path):
         place = value.parent.resolve() / value.name if ".." in value.parts else value
-        return inert_path(Path(os.path.relpath(place, folder)).as_posix())
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            return inert_path(Path(os.path.relpath(place, folder)).as_posix())
+        return Path(os.path.abspath(place)).as_posix()
     if isinstance(value, str) and value.startswith(_FORMULA):
         return value if re.fullmatch(r"[+-][\d.,]+([eE][+-]?\d+)?", value) else f"'{value}"
     return value

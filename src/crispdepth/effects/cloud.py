@@ -33,7 +33,7 @@ def point_cloud(
     pixels = photo_of(srgb(opened), depth)
     rows, columns = depth.values.shape
     camera = camera or own_camera(opened, depth)
-    z = _distances(depth, ratio)
+    z = _distances(depth.shown_by(opened), ratio)
     stride = math.ceil(math.sqrt(z.size / max(1, most_points)))
     kept = ~np.isnan(z[::stride, ::stride])
     if not kept.any():
@@ -59,18 +59,21 @@ def own_camera(photo: Photo, depth: Depth) -> Camera:
 
 def _distances(depth: Depth, ratio: float | None) -> np.ndarray:
     z = depth.values if depth.sky is None else np.where(depth.sky, np.nan, depth.values)
-    if depth.kind != "disparity":
+    if not depth.has_shift:
         if ratio is not None:
-            raise CrispdepthError(f"--ratio is for disparity, but this depth is {depth.kind}")
+            raise CrispdepthError(
+                f"--ratio is for disparity and affine depth, but this depth is {depth.kind}"
+            )
         known = z[~np.isnan(z)]  # renderers put their sky at 1e10
         return np.where(z < _ENDLESS * np.quantile(known, 0.02), z, np.nan) if known.size else z
     if ratio is None or not 1 < ratio < _ENDLESS:
         raise CrispdepthError(
-            "disparity has no true shape; give --ratio, the farthest distance over the nearest, "
-            "such as 5"
+            f"depth of kind {depth.kind} has no true shape; give --ratio, the farthest distance "
+            "over the nearest, such as 5"
         )
     low, high = np.nanmin(depth.values), np.nanmax(depth.values)
-    return ratio / (1 + (ratio - 1) * (z - low) / (high - low or 1))
+    spread = 1 + (ratio - 1) * (z - low) / (high - low or 1)
+    return spread if depth.kind == "affine" else ratio / spread
 
 
 def _faces(z: np.ndarray, stride: int) -> np.ndarray:

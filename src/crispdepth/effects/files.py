@@ -1,21 +1,21 @@
 """What the effects read and write."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.depth import Depth, read_depth
+from crispdepth.data.reading import Reading
+from crispdepth.depth import Depth
 from crispdepth.effects.layers import coverage
 from crispdepth.effects.parallax import parallax_frames
 from crispdepth.errors import CrispdepthError, Report
-from crispdepth.io import clouds, tags
 from crispdepth.io.clips import Timing
-from crispdepth.io.depth_files import write_array
-from crispdepth.io.jobs import refuse_foreign, refuse_inputs, refuse_others
+from crispdepth.io.jobs import check_outputs
 from crispdepth.io.photo import Photo, PhotoLike, srgb
+from crispdepth.io.writing import write_array
 from crispdepth.models import DEFAULT_MODEL, load, refine
 
 PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
@@ -28,9 +28,7 @@ class DepthSource:
     """A file with the options of `read_depth`, or else a model with those of `load`."""
 
     file: Path | None = None
-    kind: str | None = None
-    scale: float | None = None
-    missing: float | None = None
+    reading: Reading = field(default_factory=Reading)
     model: str | None = None
     quality: str = "balanced"
     device: str = "auto"
@@ -38,27 +36,26 @@ class DepthSource:
     def depth_of(self, photo: Photo, camera: Camera | None = None) -> Depth:
         """A file of another size than the photo is refined to it."""
         if self.file is None:
-            if (self.kind, self.scale, self.missing) != (None, None, None):
+            if self.reading != Reading():
                 raise CrispdepthError(
-                    "--kind, --scale and --missing describe --depth, which is not given"
+                    "--kind, --scale, --missing and --channel describe --depth, which is not given"
                 )
             return load(self.model or DEFAULT_MODEL, self.device, None, self.quality).predict(
                 photo, camera
             )
         if self.model is not None:
             raise CrispdepthError("give --model or --depth, not both")
-        depth = read_depth(self.file, self.kind, self.scale, self.missing)
+        depth = self.reading.read(self.file)
         fits = depth.values.shape == photo.pixels.shape[:2]
-        return depth if fits else refine(photo, depth, device=self.device)
+        return depth.shown_by(photo) if fits else refine(photo, depth, device=self.device)
 
 
-def check_output(path: Path, suffixes: tuple[str, ...], *inputs: Path | None) -> None:
+def check_output(
+    path: Path, suffixes: tuple[str, ...], overwrite: bool, *inputs: Path | None
+) -> None:
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise CrispdepthError(f"{path}: the result is a file that ends in {', '.join(suffixes)}")
-    refuse_inputs([path], filter(None, inputs))
-    refuse_foreign(path)
-    if path.suffix.lower() in clouds.SUFFIXES:
-        refuse_others(path, tags.KEY, [])
+    check_outputs([path], filter(None, inputs), overwrite)
 
 
 def save_map(path: Path, name: str, photo: PhotoLike, depth: Depth, matte: bool) -> None:
@@ -68,7 +65,10 @@ def save_map(path: Path, name: str, photo: PhotoLike, depth: Depth, matte: bool)
 
 
 def save_picture(path: Path, pixels: np.ndarray, photo: Photo) -> None:
-    """With the photo's colour profile, and none of its other metadata."""
+    """With the photo's colour profile, and none of its other metadata. Where the file has room for
+    alpha, a picture of the photo's size keeps the photo's."""
+    if pixels.shape == photo.pixels.shape and path.suffix.lower() not in (".jpg", ".jpeg"):
+        pixels = photo.with_alpha(pixels)
     write_array(path, pixels, _TAG, profile=photo.profile)
 
 
@@ -83,7 +83,7 @@ def save_loop(
     from crispdepth.io.movies import movie  # PyAV takes long to import
 
     count = max(2, round(seconds * _RATE))
-    frames = parallax_frames(srgb(photo), depth, shift, count)
+    frames = parallax_frames(srgb(photo), depth.shown_by(photo), shift, count)
     with movie(path, _TAG, 1 / _RATE, _RATE) as write:
         for at, frame in enumerate(frames):
             write(frame, Timing(at, at, 1))

@@ -27,7 +27,7 @@ def nearness(depth: Depth) -> np.ndarray:
         inverse = np.where(depth.sky & ~depth.valid, min(0, np.nanmin(inverse)), inverse)
     inverse = without_holes(inverse)
     low, high = np.quantile(inverse.ravel()[:: max(1, inverse.size // 500_000)], [0.002, 0.998])
-    span = high - low if depth.kind == "disparity" else max(high - low, high / 2)
+    span = high - low if depth.has_shift else max(high - low, high / 2)
     return ((inverse - np.float32(low)) / np.float32(span or 1)).clip(-0.25, 1.5)
 
 

@@ -13,7 +13,7 @@ ALIGNMENTS = {
     "scale-shift-depth": "least-squares scale and shift in depth",
     "ecfnet": "the ECFNet paper's: disparity becomes max − value, then scale and shift in depth",
 }
-_FOR_DISPARITY = ("scale-shift", "ecfnet")
+_WITH_SHIFT = {"disparity": ("scale-shift", "ecfnet"), "affine": ("scale-shift-depth", "ecfnet")}
 _BEYOND = 10
 """A fit with a shift can send pixels past infinity or behind the camera. Its result stays within
 this factor of the truth's range."""
@@ -29,12 +29,13 @@ def parse_alignment(name: str) -> str:
 def choose_alignment(name: str, predicted: Kind, truth: Kind) -> str:
     """Resolve "auto" to the least fit that the two kinds need, and refuse a lesser one."""
     if name == "auto":
-        if predicted == "disparity":
-            return "scale-shift"
+        if predicted in _WITH_SHIFT:
+            return _WITH_SHIFT[predicted][0]
         return "none" if predicted == truth == "metric" else "scale"
-    if predicted == "disparity" and name not in _FOR_DISPARITY:
+    if name not in _WITH_SHIFT.get(predicted, [name]):
         raise CrispdepthError(
-            f"disparity has an unknown shift, so --align {name} cannot score it; use scale-shift"
+            f"{predicted} has an unknown shift, so --align {name} cannot score it; "
+            f"use {_WITH_SHIFT[predicted][0]}"
         )
     if name == "none" and not predicted == truth == "metric":
         raise CrispdepthError(

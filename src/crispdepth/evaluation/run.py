@@ -6,17 +6,16 @@ from pathlib import Path
 
 from crispdepth.data.manifest import read_manifest
 from crispdepth.data.pair import Pair
-from crispdepth.depth import read_depth
+from crispdepth.data.reading import Reading
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import parse_alignment
 from crispdepth.evaluation.protocols import find_protocol
 from crispdepth.evaluation.report import PAGE, Report
 from crispdepth.evaluation.scoring import Predictor, compare
 from crispdepth.evaluation.summary import Summary
-from crispdepth.io.atomic import write_text
-from crispdepth.io.jobs import refuse_others
-from crispdepth.io.naming import match_results, no_result
-from crispdepth.io.pages import GENERATOR
+from crispdepth.io.jobs import check_outputs
+from crispdepth.io.naming import identities, match_results, no_result
+from crispdepth.io.results import write_result
 from crispdepth.models import load
 
 
@@ -36,20 +35,20 @@ class FromModel:
 
 @dataclass(frozen=True)
 class FromFolder:
-    """The other fields are those of `read_depth`."""
-
     name: Path
-    kind: str | None = None
-    scale: float | None = None
-    missing: float | None = None
+    reading: Reading
 
     def predictor(self, pairs: Sequence[Pair]) -> Predictor:
+        """No file of the manifest's own, such as its truth, is taken for a prediction."""
         photos = [pair.image for pair in pairs]
-        files = match_results(photos, self.name)
+        own = identities(path for pair in pairs for path in pair.files.values())
+        files = match_results(photos, self.name, own)
         for photo in photos:
+            if photo not in files and (truth := match_results([photo], self.name)):
+                raise CrispdepthError(f"{truth[photo][0]}: is the truth itself, and no prediction")
             if photo not in files:
                 raise no_result(photo, self.name)
-        return lambda pair, _: read_depth(files[pair.image], self.kind, self.scale, self.missing)
+        return lambda pair, _: self.reading.read(*files[pair.image])
 
 
 def run_evaluation(
@@ -60,15 +59,17 @@ def run_evaluation(
     json: Path | None = None,
     report: Path | None = None,
     track: Callable[[Sequence[Pair]], Iterable[Pair]] = iter,
+    overwrite: bool = False,
 ) -> Summary:
     rules, alignment, pairs = (
         find_protocol(protocol),
         parse_alignment(alignment),
         read_manifest(manifest, "test"),
     )
-    _check_outputs(
-        json, report, [manifest, *(path for pair in pairs for path in (pair.image, pair.depth))]
-    )
+    if report is not None and report.exists() and not report.is_dir():
+        raise CrispdepthError(f"{report}: is a file, not a folder")
+    inputs = [manifest, *(path for pair in pairs for path in pair.files.values())]
+    check_outputs([path for path in (json, report and report / PAGE) if path], inputs, overwrite)
     refiner = subject.refiner if isinstance(subject, FromModel) else None
     summary = Summary(str(subject.name), str(manifest), rules, len(pairs), refiner)
     pictures = Report()
@@ -79,15 +80,7 @@ def run_evaluation(
     if not summary.scores:
         raise CrispdepthError(f"{manifest}: no pair has truth that protocol {rules.name} scores")
     if json is not None:
-        write_text(json, summary.to_json())
+        write_result(json, summary.to_json())
     if report is not None:
-        write_text(report / PAGE, pictures.page(summary))
+        write_result(report / PAGE, pictures.page(summary))
     return summary
-
-
-def _check_outputs(json: Path | None, report: Path | None, inputs: Sequence[Path]) -> None:
-    if report is not None and report.exists() and not report.is_dir():
-        raise CrispdepthError(f"{report}: is a file, not a folder")
-    for path, mark in ((json, '"subject":'), (report and report / PAGE, GENERATOR)):
-        if path is not None:
-            refuse_others(path, mark, inputs)

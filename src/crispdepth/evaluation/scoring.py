@@ -8,7 +8,7 @@ import numpy as np
 
 from crispdepth.camera import Camera
 from crispdepth.data.pair import Pair
-from crispdepth.depth import Depth, same_aspect
+from crispdepth.depth import SHIFTED_KINDS, Depth, same_aspect
 from crispdepth.ecfnet.edges import edge_mask
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.alignment import align, choose_alignment
@@ -38,9 +38,9 @@ METRICS = {
     "edge_abs_rel": "Edge AbsRel ↓",
     "flying_pixels": "Flying pixels ↓",
     "stray_edges": "Stray edges ↓",
-    "normal_error": "Normal error, degrees ↓",
-    "ripple": "Ripple, degrees ↓",
-    "predicted_normal_error": "Error of predicted normals, degrees ↓",
+    "normal_error": "Normal error, ° ↓",
+    "ripple": "Ripple, ° ↓",
+    "predicted_normal_error": "Predicted normals, ° ↓",
     "esr": "ESR ↓",
     "ecsr": "EcSR ↓",
     "dbe_accuracy": "DBE accuracy ↓",
@@ -71,12 +71,12 @@ def compare(
 ) -> Iterator[Comparison]:
     """A pair whose truth has nothing to score is left out."""
     for pair in pairs:
-        if pair.kind == "disparity":
+        if pair.kind in SHIFTED_KINDS:
             raise CrispdepthError(
-                f"{pair.depth}: disparity has an unknown shift, so it cannot serve as truth; "
+                f"{pair.depth}: {pair.kind} has an unknown shift, so it cannot serve as truth; "
                 "convert it to metric or relative depth"
             )
-        photo, depth = pair.read()
+        photo, depth = pair.read(as_truth=True)
         truth = protocol.scored(depth)
         wanted = np.count_nonzero(~np.isnan(truth))
         if not wanted:
@@ -107,7 +107,9 @@ def _resized(depth: Depth, shape: tuple[int, ...], name: Path) -> Depth:
 def measure(found: Comparison) -> dict[str, float]:
     """Every metric of `METRICS`. One that this pair cannot define is NaN."""
     predicted, truth = found.predicted, found.truth
-    accuracy, completeness = depth_boundary_errors(predicted, truth)
+    accuracy, completeness = depth_boundary_errors(
+        predicted, truth, found.pair.read_edges(truth.shape)
+    )
     return {
         **standard_errors(predicted, truth),
         "confident_abs_rel": np.nan

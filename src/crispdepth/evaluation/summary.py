@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from crispdepth.evaluation.alignment import ALIGNMENTS
 from crispdepth.evaluation.protocols import Protocol
 from crispdepth.evaluation.scoring import METRICS, Comparison, average, measure
+from crispdepth.io.results import BLANK
 
 
 def figure(name: str, value: float) -> str:
@@ -74,6 +75,7 @@ class Summary:
             }
 
         result = {
+            "seal": BLANK,
             "subject": self.subject,
             "manifest": self.manifest,
             "protocol": self.protocol.name,

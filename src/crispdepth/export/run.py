@@ -12,8 +12,8 @@ from crispdepth.depth import Depth, parse_kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.export.model import WholeModel
 from crispdepth.export.refiner import WholeSnap
-from crispdepth.io.atomic import atomic
-from crispdepth.io.jobs import refuse_others
+from crispdepth.io.jobs import check_outputs
+from crispdepth.io.results import BLANK, write_result
 from crispdepth.models import load, refine
 from crispdepth.models.config import read_model_config
 from crispdepth.models.presets import find_model, is_foreign_model
@@ -30,15 +30,21 @@ _Original = Callable[[np.ndarray], tuple[Sequence[np.ndarray], np.ndarray]]
 """For a photo, the file's inputs and what it should give."""
 
 
-def export(model: str, path: Path, quality: str = "balanced", kind: str | None = None) -> float:
+def export(
+    model: str,
+    path: Path,
+    quality: str = "balanced",
+    kind: str | None = None,
+    overwrite: bool = False,
+) -> float:
     """Returns the largest mean relative difference from the original. `kind` is what snap takes."""
     if path.suffix.lower() != ".onnx":
         raise CrispdepthError(f"{path}: an exported model ends in .onnx")
-    refuse_others(path, _MARK, [])
+    check_outputs([path], [], overwrite)
     graph, original, facts = _snap(kind) if model == "snap" else _model(model, quality, kind)
     names = ["image", "coarse"][: len(graph.AXES)]
     file = onnx.load_from_string(to_onnx(graph, names, {"depth": "NHW"}))
-    file.producer_name, file.producer_version = _MARK, ""
+    file.producer_name, file.producer_version = _MARK, BLANK
     onnx.helper.set_model_props(file, facts)
     content = file.SerializeToString()
     difference = _difference(content, names, original)
@@ -46,8 +52,7 @@ def export(model: str, path: Path, quality: str = "balanced", kind: str | None =
         raise CrispdepthError(
             f"{model}: its export differs by {difference:.1%}; nothing is written"
         )
-    with atomic(path) as partial:
-        partial.write_bytes(content)
+    write_result(path, content)
     return difference
 
 
@@ -65,6 +70,8 @@ def _model(name: str, quality: str, kind: str | None) -> tuple[Graph, _Original,
 
 def _snap(kind: str | None) -> tuple[Graph, _Original, dict[str, str]]:
     known = parse_kind(kind or "relative")
+    if known == "affine":
+        raise CrispdepthError("export snap for disparity, and give it affine depth negated")
 
     def original(photo: np.ndarray) -> tuple[Sequence[np.ndarray], np.ndarray]:
         is_bright = cv2.GaussianBlur(photo[..., 0], (0, 0), len(photo) / 80) > 128

@@ -11,13 +11,15 @@ import numpy as np
 
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io.containers import open_video
-from crispdepth.io.light import pq_light, tone_mapped
-from crispdepth.io.photo import read_photo
+from crispdepth.io.light import from_bt2020, hlg_light, pq_light, to_codes, to_linear, tone_mapped
+from crispdepth.io.photo import BACKDROP, Photo, read_photo
 from crispdepth.io.sequences import frames_of, is_pattern
 from crispdepth.io.size import check_size
 
 DEFAULT_RATE = 24.0
-_PQ = 16
+_CURVES = {16: pq_light, 18: hlg_light}
+"""By FFmpeg's number of the transfer curve."""
+_BT2020 = 9
 
 
 class Timing(NamedTuple):
@@ -28,8 +30,7 @@ class Timing(NamedTuple):
 
 
 class Frame(NamedTuple):
-    pixels: np.ndarray
-    """Upright."""
+    photo: Photo
     timing: Timing
 
 
@@ -59,7 +60,9 @@ def open_clip(path: Path, rate: float = DEFAULT_RATE) -> Clip:
             aspect = 1 / aspect
         return Clip(
             path,
-            lambda: _one_size(decoded(path, _rgb)),
+            lambda: _one_size(
+                Frame(_photo(array), timing) for array, timing in decoded(path, _rgb)
+            ),
             stream.frames or None,
             stream.time_base or Fraction(1, 1000),
             stream.average_rate or stream.guessed_rate or Fraction(DEFAULT_RATE),
@@ -77,7 +80,7 @@ def _sequence(pattern: Path, rate: float) -> Clip:
 
     def frames() -> Iterator[Frame]:
         for number, path in files.items():
-            yield Frame(read_photo(path).pixels, Timing(number, number - first, 1))
+            yield Frame(read_photo(path), Timing(number, number - first, 1))
 
     return Clip(pattern, lambda: _one_size(frames()), len(files), 1 / exact, exact)
 
@@ -85,18 +88,22 @@ def _sequence(pattern: Path, rate: float) -> Clip:
 def _one_size(frames: Iterator[Frame]) -> Iterator[Frame]:
     shape = None
     for frame in frames:
-        if (shape := shape or frame.pixels.shape) != frame.pixels.shape:
+        if (shape := shape or frame.photo.pixels.shape) != frame.photo.pixels.shape:
             raise CrispdepthError(f"frame {frame.timing.number} has another size than the first")
         yield frame
 
 
-def decoded(path: Path, to_array: Callable[[Any], np.ndarray]) -> Iterator[Frame]:
+def decoded(
+    path: Path, to_array: Callable[[Any], np.ndarray]
+) -> Iterator[tuple[np.ndarray, Timing]]:
+    """Upright frames. Their times count from the clip's start, which a camcorder puts far in."""
     import av
 
     with open_video(path) as container:
         stream = container.streams.video[0]
         tick = stream.time_base or Fraction(1, 1000)
         usual = max(1, round(1 / (tick * (stream.guessed_rate or Fraction(DEFAULT_RATE)))))
+        origin, decoder = round(start_time(container) / tick), _decoder(stream)
         last, packets, end = Timing(0, -usual, usual), 0, 0.0
         try:
             for packet in container.demux():
@@ -104,14 +111,14 @@ def decoded(path: Path, to_array: Callable[[Any], np.ndarray]) -> Iterator[Frame
                 if packet.stream is not stream:
                     continue
                 packets += packet.size > 0
-                for frame in [] if packet.is_corrupt else stream.decode(packet):
+                for frame in [] if packet.is_corrupt else decoder.decode(packet):
                     if frame.is_corrupt:
                         raise CrispdepthError("a frame is damaged")
-                    start = frame.pts
+                    start = None if frame.pts is None else frame.pts - origin
                     if start is None or (last.number and start <= last.start):
                         start = last.start + last.length
                     last = Timing(last.number + 1, start, max(frame.duration, 0) or usual)
-                    yield Frame(_upright(to_array(frame), frame), last)
+                    yield _upright(to_array(frame), frame), last
                 if packet.is_corrupt:
                     raise CrispdepthError("it is cut off or damaged")
         except av.FFmpegError as error:
@@ -130,10 +137,41 @@ def packet_end(packet: Any) -> float:
     return float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0))
 
 
+def start_time(container: Any) -> Fraction:
+    """In seconds."""
+    return Fraction(max(0, container.start_time or 0), 1_000_000)
+
+
+def _decoder(stream: Any) -> Any:
+    """FFmpeg's own VP8 and VP9 decoders drop alpha, and so would show what it hides."""
+    import av
+
+    name = {"vp8": "libvpx", "vp9": "libvpx-vp9"}.get(stream.codec_context.name)
+    has_alpha = "1" in (stream.metadata.get("alpha_mode"), stream.metadata.get("ALPHA_MODE"))
+    return av.CodecContext.create(name, "r") if name and has_alpha else stream
+
+
 def _rgb(frame: Any) -> np.ndarray:
-    if frame.color_trc == _PQ:
-        return tone_mapped(pq_light(frame.to_ndarray(format="rgb48le")))
-    return frame.to_ndarray(format="rgb24", interpolation="BICUBIC")
+    """Progressive sRGB, with any alpha. Of an interlaced frame's two moments, one is kept."""
+    curve, is_wide = _CURVES.get(frame.color_trc), frame.color_primaries == _BT2020
+    has_alpha = any(component.is_alpha for component in frame.format.components)
+    pixels = frame.to_ndarray(format="rgba" if has_alpha else "rgb24", interpolation="BICUBIC")
+    if curve or is_wide:
+        light = curve(frame.to_ndarray(format="rgb48le")) if curve else to_linear(pixels[..., :3])
+        light = from_bt2020(light) if is_wide else light
+        pixels[..., :3] = tone_mapped(light) if curve else to_codes(light)
+    if frame.interlaced_frame and len(pixels) > 1:
+        field = pixels[::2].astype(np.uint16)
+        between = (field + np.concatenate([field[1:], field[-1:]]) + 1) // 2
+        pixels[1::2] = between[: len(pixels) // 2]
+    return pixels
+
+
+def _photo(array: np.ndarray) -> Photo:
+    """A frame may be transparent throughout, as in a fade."""
+    if array.shape[2] == 4 and not array[..., 3].any():
+        return Photo(np.full_like(array[..., :3], BACKDROP), alpha=array[..., 3])
+    return read_photo(array)
 
 
 def _upright(array: np.ndarray, frame: Any) -> np.ndarray:

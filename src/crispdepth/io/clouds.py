@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.io.atomic import atomic
 from crispdepth.io.light import to_linear
+from crispdepth.io.results import BLANK, write_result
 from crispdepth.io.tags import KEY
 
 SUFFIXES = (".ply", ".glb")
@@ -35,12 +35,11 @@ class Cloud:
         suffix = Path(path).suffix.lower()
         if suffix not in SUFFIXES:
             raise CrispdepthError(f"{path}: a cloud ends in {' or '.join(SUFFIXES)}")
-        with atomic(Path(path)) as partial:
-            partial.write_bytes(_ply(self) if suffix == ".ply" else _glb(self))
+        write_result(Path(path), _ply(self) if suffix == ".ply" else _glb(self))
 
 
 def _ply(cloud: Cloud) -> bytes:
-    lines = ["ply", "format binary_little_endian 1.0", f"comment {KEY}"]
+    lines = ["ply", "format binary_little_endian 1.0", f"comment {BLANK}"]
     floats = [cloud.points] + ([] if cloud.normals is None else [cloud.normals])
     names = ("x", "y", "z", "nx", "ny", "nz")[: 3 * len(floats)]
     lines += [f"element vertex {len(cloud.points)}", *(f"property float {each}" for each in names)]
@@ -74,9 +73,8 @@ def _glb(cloud: Cloud) -> bytes:
         material.setdefault("pbrMetallicRoughness", {})["metallicFactor"] = 0
         material |= {"doubleSided": True, "extensions": {_UNLIT: {}}}
         tree["meshes"][0]["primitives"][0]["material"] = 0
-        rest = tree | {"extensionsUsed": [_UNLIT], "asset": {"version": "2.0", "generator": KEY}}
-        tree.clear()
-        tree |= {"asset": None} | rest  # first, where it marks the file as a result
+        tree["extensionsUsed"] = [_UNLIT]
+        tree["asset"] = {"version": "2.0", "generator": KEY, "extras": {"seal": BLANK}}
 
     return trimesh.exchange.gltf.export_glb(
         trimesh.Scene(shape), include_normals=cloud.normals is not None, tree_postprocessor=finish

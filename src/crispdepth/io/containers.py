@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crispdepth.errors import CrispdepthError, first_line
 
@@ -19,10 +19,12 @@ _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,mxf"}
 def open_video(path: Path) -> "Iterator[InputContainer]":
     import av
 
+    is_strict = int(av.__version__.split(".")[0]) < 19  # about tags that are not UTF-8
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if is_strict else {}
     try:
         with (
             path.open("rb") as file,
-            av.open(file, "r", options=_OPTIONS, metadata_errors="replace") as container,
+            av.open(file, "r", options=_OPTIONS, **lenient) as container,
         ):
             if not container.streams.video:
                 raise CrispdepthError(f"{path}: has no picture")

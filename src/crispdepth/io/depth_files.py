@@ -1,121 +1,191 @@
-"""Read and write the stored numbers of a depth file, with its tag. No units are applied here."""
+"""Read the stored numbers of a depth file, with its tag. No units are applied here."""
 
+import logging
+import math
 import re
+import zipfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import OpenEXR
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import ExifTags
 
 from crispdepth.errors import CrispdepthError, first_line
-from crispdepth.io import tags
-from crispdepth.io.atomic import atomic
+from crispdepth.io import channels, tags
 from crispdepth.io.exr import read_exr
-from crispdepth.io.photo import open_image
+from crispdepth.io.hush import hushed
+from crispdepth.io.photo import open_image, upright
 from crispdepth.io.size import check_size
 
 _PFM_HEADER = re.compile(rb"P([fF])\s+(\d+)\s+(\d+)\s+(\S+)[ \r]*\n")
+_COLMAP_HEADER = re.compile(rb"(\d+)&(\d+)&(\d+)&")
+_BACKGROUND, _GDAL_NO_DATA, _MOST_BANDS = 1e10, 42113, 16
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def read_array(path: Path) -> tuple[np.ndarray, tags.Tag]:
-    """The file's H×W values in their stored type, and its tag (empty if it has none)."""
-    reader = {".npy": _read_npy, ".pfm": _read_pfm, ".exr": _read_exr}
+class Stored(NamedTuple):
+    values: np.ndarray
+    """In their stored type."""
+    tag: tags.Tag
+    """Empty if the file has none."""
+    holes: np.ndarray | None = None
+    """Where the format itself says that there is no value."""
+
+
+def read_array(path: Path, channel: str | None = None) -> Stored:
+    """H×W values. `channel` names an EXR's channel, an archive's array or a picture's band."""
     try:
-        array, tag = reader.get(path.suffix.lower(), _read_image)(path)
-    except CrispdepthError:
+        stored = READERS.get(path.suffix.lower(), _read_picture)(path, channel)
+    except (CrispdepthError, MemoryError):
         raise
-    except (OSError, ValueError, RuntimeError, EOFError) as error:
+    except Exception as error:  # the readers' libraries share no base class
         raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
-    tags.check_readable(tag, path)
-    return _one_channel(array, path), tag
+    tags.check_readable(stored.tag, path)
+    return stored
 
 
-def _one_channel(array: np.ndarray, path: Path) -> np.ndarray:
-    if array.ndim == 3 and array.shape[0] == 1 and array.shape[2] > 4:
+def _map(path: Path, channel: str | None, array: np.ndarray) -> np.ndarray:
+    while array.ndim > 2 and len(array) == 1 and (array.ndim > 3 or array.shape[2] > 4):
         array = array[0]
-    if array.ndim == 3 and array.shape[2] in (1, 3, 4):
-        for channel in range(1, min(array.shape[2], 3)):
-            if not np.array_equal(array[..., 0], array[..., channel], equal_nan=True):
-                raise CrispdepthError(
-                    f"{path}: is a colour picture, not depth; use the file with the raw values"
-                )
-        array = array[..., 0]
-    if array.ndim != 2 or array.dtype.kind not in "uif":
+    is_map = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= _MOST_BANDS)
+    if not is_map or array.dtype.kind not in "uif":
         raise CrispdepthError(
             f"{path}: holds {array.dtype} of shape {array.shape}, but depth is H×W numbers"
         )
     check_size(array.shape[1], array.shape[0], path)
-    return array
+    return channels.band(path, channel, np.atleast_3d(array))
 
 
-def _read_npy(path: Path) -> tuple[np.ndarray, tags.Tag]:
-    return np.lib.format.open_memmap(path, mode="r"), {}
+def _read_npy(path: Path, channel: str | None) -> Stored:
+    return Stored(_map(path, channel, np.lib.format.open_memmap(path, mode="r")), {})
 
 
-def _read_pfm(path: Path) -> tuple[np.ndarray, tags.Tag]:
-    """Only the sign of the header's scale is used; OpenCV would also divide by its size."""
+def _chosen(path: Path, channel: str | None, shapes: dict[str, tuple[int, ...]]) -> str:
+    """Scalars, vectors and camera matrices beside the depth are no maps."""
+    maps = {name: shape for name, shape in shapes.items() if sum(side > 1 for side in shape) > 1}
+    large = {name: shape for name, shape in maps.items() if math.prod(shape) > 16}
+    name = channels.array_name(path, channel, large or maps)
+    check_size(math.prod(shapes[name]), 1, path)
+    return name
+
+
+def _read_npz(path: Path, channel: str | None) -> Stored:
+    with zipfile.ZipFile(path) as archive:
+        shapes = {}
+        for member in (name for name in archive.namelist() if name.endswith(".npy")):
+            with archive.open(member) as file:
+                is_first = np.lib.format.read_magic(file) == (1, 0)
+                read = getattr(np.lib.format, f"read_array_header_{1 if is_first else 2}_0")
+                shapes[member.removesuffix(".npy")] = read(file)[0]
+        with archive.open(f"{_chosen(path, channel, shapes)}.npy") as file:
+            return Stored(_map(path, None, np.lib.format.read_array(file)), {})
+
+
+def _read_mat(path: Path, channel: str | None) -> Stored:
+    """From version 7.3 on it is HDF5, with MATLAB's axes reversed."""
+    import h5py
+    from scipy.io import loadmat, whosmat
+
+    if not h5py.is_hdf5(path):
+        name = _chosen(path, channel, {name: shape for name, shape, _ in whosmat(path)})
+        return Stored(_map(path, None, loadmat(path, variable_names=[name])[name]), {})
+    with h5py.File(path) as file:
+        shapes = {name: getattr(entry, "shape", ()) for name, entry in file.items()}
+        return Stored(_map(path, None, file[_chosen(path, channel, shapes)][()].T), {})
+
+
+def _header(path: Path, pattern: re.Pattern[bytes], what: str) -> re.Match[bytes]:
     with path.open("rb") as file:
-        header = _PFM_HEADER.match(file.read(128))
-    if header is None:
-        raise CrispdepthError(f"{path}: is not a PFM file")
+        if (header := pattern.match(file.read(128))) is None:
+            raise CrispdepthError(f"{path}: is not {what}")
+    return header
+
+
+def _read_pfm(path: Path, channel: str | None) -> Stored:
+    """Only the sign of the header's scale is used; OpenCV would also divide by its size."""
+    header = _header(path, _PFM_HEADER, "a PFM file")
     shape = int(header[3]), int(header[2]), 1 if header[1] == b"f" else 3
     check_size(shape[1], shape[0], path)
     dtype = "<f4" if float(header[4]) < 0 else ">f4"
-    return np.memmap(path, dtype, "r", header.end(), shape)[::-1], {}
+    return Stored(_map(path, channel, np.memmap(path, dtype, "r", header.end(), shape)[::-1]), {})
 
 
-def _read_exr(path: Path) -> tuple[np.ndarray, tags.Tag]:
-    channels, header = read_exr(path)
-    names = [name for name in channels if name.split(".")[-1] == "Z"] or list(channels)
-    if len(names) != 1:
-        raise CrispdepthError(f"{path}: needs one channel named Z, but has {', '.join(names)}")
-    return channels[names[0]], tags.decode(header.get(tags.KEY))
+def _read_colmap(path: Path, channel: str | None) -> Stored:
+    """Zero is a hole."""
+    header = _header(path, _COLMAP_HEADER, "a COLMAP depth map")
+    width, height, count = map(int, header.groups())
+    check_size(width, height, path)
+    planes = np.memmap(path, "<f4", "r", header.end(), (count, height, width))
+    values = _map(path, channel, np.moveaxis(planes, 0, 2))
+    return Stored(values, {}, values == 0)
 
 
-def _read_image(path: Path) -> tuple[np.ndarray, tags.Tag]:
+def _read_exr(path: Path, channel: str | None) -> Stored:
+    """Renderers fill their background with 1e10, or with the most that a half can hold."""
+    planes, header = read_exr(path)
+    values, tag = channels.exr_depth(path, channel, planes), tags.decode(header.get(tags.KEY))
+    most = np.finfo(np.float16).max if values.dtype == np.float16 else np.float32(_BACKGROUND)
+    return Stored(values, tag, None if tag else values >= most)
+
+
+def _read_tiff(path: Path, channel: str | None) -> Stored:
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        series, page = file.series[0], file.pages.first
+        check_size(page.imagewidth, page.imagelength, path)
+        if page.colormap is not None:
+            return _read_picture(path, channel)
+        if series.size > _MOST_BANDS * page.imagewidth * page.imagelength:
+            raise CrispdepthError(f"{path}: is a stack of shape {series.shape}, not one map")
+        across = series.axes.index("Y"), series.axes.index("X")
+        picture = np.moveaxis(series.asarray(), across, (0, 1))
+        picture = upright(picture.reshape(*picture.shape[:2], -1), page.tags.valueof("Orientation"))
+        values, no_data = _map(path, channel, picture), page.tags.valueof(_GDAL_NO_DATA)
+        holes = picture[..., -1] == 0 if set(page.extrasamples) & {1, 2} else None
+        if no_data is not None:
+            with np.errstate(over="ignore"):
+                holes = (values == float(no_data)) | (False if holes is None else holes)
+        return Stored(values, tags.decode(page.description), holes)
+
+
+def _read_netpbm(path: Path, channel: str | None) -> Stored:
+    import netpbmfile
+
+    with netpbmfile.NetpbmFile(path) as file:
+        check_size(file.width, file.height, path)
+        return Stored(_map(path, channel, file.asarray()), {})
+
+
+def _read_picture(path: Path, channel: str | None) -> Stored:
+    """Pillow reads the header. It would cut a colour PNG to 8 bits."""
     with open_image(path) as image:
-        tag = tags.of_image(image)
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode in ("P", "LA", "CMYK"):
-            upright = upright.convert("RGB")
-        return np.asarray(upright), tag
+        tags.check_readable(tag := tags.of_image(image), path)
+        if image.format == "PNG" and image.mode in ("RGB", "RGBA"):
+            import imagecodecs
 
-
-def write_array(
-    path: Path,
-    array: np.ndarray,
-    tag: tags.Tag,
-    coverage: np.ndarray | None = None,
-    profile: bytes | None = None,
-) -> None:
-    """Write in the container that the suffix names. NPY and PFM have no place for the tag.
-
-    An EXR can also take a `coverage` channel, and a picture its colour `profile`.
-    """
-    text, suffix = tags.encode(tag), path.suffix.lower()
-    with atomic(path) as partial:
-        if suffix == ".png":
-            info = PngImagePlugin.PngInfo()
-            info.add_text(tags.KEY, text)
-            Image.fromarray(array).save(
-                partial, "PNG", pnginfo=info, icc_profile=profile, compress_level=3
-            )
-        elif suffix in (".jpg", ".jpeg"):
-            Image.fromarray(array).save(
-                partial, "JPEG", comment=text, icc_profile=profile, quality=92, subsampling=0
-            )
-        elif suffix in (".tif", ".tiff"):
-            Image.fromarray(array).save(partial, "TIFF", description=text, icc_profile=profile)
-        elif suffix == ".pfm":
-            Image.fromarray(array).save(partial, "PPM")
-        elif suffix == ".npy":
-            with partial.open("wb") as file:
-                np.save(file, array)
-        elif suffix == ".exr":
-            header = {"compression": OpenEXR.ZIP_COMPRESSION, tags.KEY: text}
-            named = {"Z": array} | ({} if coverage is None else {"coverage": coverage})
-            channels = {name: np.ascontiguousarray(each) for name, each in named.items()}
-            with partial.open("wb") as file:
-                OpenEXR.File(header, channels).write(file)
+            with hushed():
+                picture = imagecodecs.png_decode(path.read_bytes())
         else:
-            raise CrispdepthError(f"{path}: no format has the suffix {suffix!r}")
+            is_plain = image.mode.startswith(("I", "F", "L", "RGB"))
+            picture = np.asarray(image if is_plain else image.convert("RGBA"))
+        picture = upright(picture, image.getexif().get(ExifTags.Base.Orientation))
+    has_alpha = channel is None and picture.shape[2:] in ((2,), (4,))
+    return Stored(_map(path, channel, picture), tag, picture[..., -1] == 0 if has_alpha else None)
+
+
+READERS: dict[str, Callable[[Path, str | None], Stored]] = {
+    ".exr": _read_exr,
+    ".tiff": _read_tiff,
+    ".tif": _read_tiff,
+    ".npy": _read_npy,
+    ".pfm": _read_pfm,
+    ".npz": _read_npz,
+    ".mat": _read_mat,
+    ".bin": _read_colmap,
+    ".pgm": _read_netpbm,
+    ".ppm": _read_netpbm,
+    ".pnm": _read_netpbm,
+}
+"""By suffix. Anything else is read as a picture."""

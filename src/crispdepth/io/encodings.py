@@ -32,7 +32,10 @@ def unpack_inverse(codes: np.ndarray, low: float, high: float) -> np.ndarray:
     return table.astype(np.float32)[codes]
 
 
-def pack_millimetres(metres: np.ndarray) -> np.ndarray:
+def pack_millimetres(metres: np.ndarray, sky: np.ndarray | None = None) -> np.ndarray:
+    """The sky's distance is a convention, so it stops at the last code."""
+    if sky is not None:
+        metres = np.where(sky, metres.clip(max=65.535), metres)
     farthest = value_range(metres)[1]
     if round(farthest * 1000) > 65535:
         raise CrispdepthError(

@@ -1,9 +1,5 @@
 """Read an EXR file's channels."""
 
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -11,44 +7,35 @@ import numpy as np
 import OpenEXR
 
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io.hush import hushed
 from crispdepth.io.size import check_size
 
-HUSH = threading.Lock()
-"""Held while the process's stderr leads nowhere. Another thread takes it to be heard."""
 
-
-@contextmanager
-def _hushed() -> Iterator[None]:
-    """OpenEXR prints its own lines about a damaged file, from C and from Python."""
-    with HUSH, open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
-        stderr = os.dup(2)
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-
-
-@_hushed()
+@hushed()
 def read_exr(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The first part's channels over its display window, with RGB joined, and its header."""
+    """Every part's channels over its display window, by their full names, and the first header."""
     try:
         with path.open("rb") as file:
             if file.read(4) != b"v/1\x01":
                 raise CrispdepthError(f"{path}: is not an EXR file")
         with OpenEXR.File(str(path), header_only=True) as exr:
-            data, shown = (
-                np.array(exr.header()[each], int) for each in ("dataWindow", "displayWindow")
-            )
-        for low, high in (data, shown):
+            windows = [
+                [np.array(part.header[name], int) for name in ("dataWindow", "displayWindow")]
+                for part in exr.parts
+            ]
+        for low, high in (window for pair in windows for window in pair):
             check_size(int(high[0] - low[0] + 1), int(high[1] - low[1] + 1), path)
-        with OpenEXR.File(str(path)) as exr:
-            if not exr.parts:
+        with OpenEXR.File(str(path), separate_channels=True) as exr:
+            if not exr.parts or len(exr.parts) != len(windows):
                 raise CrispdepthError(f"{path}: is damaged or cut off")
-            channels = {
-                name: _shown(each.pixels, data, shown) for name, each in exr.channels().items()
-            }
+            channels = {}
+            for number, part in enumerate(exr.parts):
+                for name, channel in part.channels.items():
+                    is_whole = name.startswith(f"{part.name()}.") or len(exr.parts) == 1
+                    is_whole |= number == 0 and part.name().lower() in ("", "rgb", "rgba")
+                    full = name if is_whole else f"{part.name()}.{name}"
+                    if channel.pixels.dtype != object:  # deep samples are no picture
+                        channels[full] = _shown(channel.pixels, *windows[number])
             return channels, dict(exr.header())
     except (OSError, RuntimeError) as error:
         raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error

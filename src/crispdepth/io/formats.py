@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crispdepth.errors import CrispdepthError
+from crispdepth.io.sequences import frames_of
 
 
 @dataclass(frozen=True)
@@ -13,8 +14,14 @@ class Format:
     ending: str
     """What follows the photo's stem in an output folder."""
     suffixes: tuple[str, ...]
+    holds: str = ""
+    """What a user is told that its files hold."""
     folder: str = ""
     """If its files have a folder of their own, what follows the stem in that folder's name."""
+
+    def files(self, path: Path) -> list[Path]:
+        """What `path` names. Only a format of numbered frames reads it as a pattern."""
+        return list(frames_of(path).values()) if self.folder else [path]
 
     def path(self, base: Path) -> Path:
         parent = base.with_name(base.name + self.folder) if self.folder else base.parent
@@ -38,16 +45,18 @@ class Format:
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("exr", ".exr", (".exr",)),
-        Format("tiff", ".tiff", (".tiff", ".tif")),
-        Format("npy", ".npy", (".npy",)),
-        Format("pfm", ".pfm", (".pfm",)),
-        Format("png", "_depth.png", (".png",)),
-        Format("mm", "_mm.png", (".png",)),
-        Format("controlnet", "_controlnet.png", (".png",)),
-        Format("preview", "_preview.jpg", (".jpg", ".jpeg", ".png")),
-        Format("confidence", "_confidence.png", (".png",)),
-        Format("normal", "_normal.png", (".png",)),
+        Format("exr", ".exr", (".exr",), "the values, as float32 in channel Z"),
+        Format("tiff", ".tiff", (".tiff", ".tif"), "the values, as float32"),
+        Format("npy", ".npy", (".npy",), "the values, as float32"),
+        Format("pfm", ".pfm", (".pfm",), "the values, as float32"),
+        Format("png", "_depth.png", (".png",), "inverse depth in 16 bits, white near"),
+        Format("mm", "_mm.png", (".png",), "millimetres in 16 bits, white far"),
+        Format("controlnet", "_controlnet.png", (".png",), "inverse depth in 8 bits, white near"),
+        Format("preview", "_preview.jpg", (".jpg", ".jpeg", ".png"), "a picture to look at"),
+        Format("confidence", "_confidence.png", (".png",), "confidence, white sure"),
+        Format(
+            "normal", "_normal.png", (".png",), "normals, with x, y and z as red, green and blue"
+        ),
     )
 }
 """From the most exact to the least."""
@@ -59,9 +68,9 @@ SUFFIXES = frozenset(suffix for entry in FORMATS.values() for suffix in entry.su
 VIDEO_FORMATS = {
     entry.name: entry
     for entry in (
-        Format("mp4", "_depth.mp4", (".mp4",)),
-        Format("mkv", "_depth.mkv", (".mkv",)),
-        Format("preview", "_preview.mp4", (".mp4",)),
+        Format("mp4", "_depth.mp4", (".mp4",), "inverse depth in 8 bits, white near"),
+        Format("mkv", "_depth.mkv", (".mkv",), "inverse depth in 16 bits, white near"),
+        Format("preview", "_preview.mp4", (".mp4",), "a video to look at"),
         FORMATS["npy"],
     )
 }
@@ -73,7 +82,7 @@ def clip_format(name: str) -> Format:
         return VIDEO_FORMATS[name.strip().lower()]
     still = format_named(name)
     mark, suffix = still.ending.split(".")
-    return Format(still.name, f"{mark}.######.{suffix}", still.suffixes, "_frames")
+    return Format(still.name, f"{mark}.######.{suffix}", still.suffixes, still.holds, "_frames")
 
 
 def format_named(name: str) -> Format:

@@ -30,3 +30,18 @@ def pq_light(codes: np.ndarray) -> np.ndarray:
     power = np.linspace(0, 1, 65536, dtype=np.float32) ** (1 / 78.84375)
     share = ((power - 0.8359375).clip(0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578125)
     return (share * np.float32(10000 / 203))[codes]
+
+
+def hlg_light(codes: np.ndarray) -> np.ndarray:
+    """16-bit codes of ITU-R BT.2100 HLG, as a display of 1,000 nits shows them. 1 is 203 nits."""
+    signal = np.linspace(0, 1, 65536, dtype=np.float32)
+    upper = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+    scene = np.where(signal <= 0.5, signal**2 / 3, upper)[codes]
+    luminance = scene @ np.array([0.2627, 0.678, 0.0593], np.float32)
+    return scene * (luminance[..., None] ** 0.2 * np.float32(1000 / 203))
+
+
+def from_bt2020(light: np.ndarray) -> np.ndarray:
+    """Linear light in BT.2020's primaries to sRGB's."""
+    matrix = [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
+    return cv2.transform(light, np.array(matrix))

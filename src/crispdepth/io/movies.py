@@ -1,5 +1,6 @@
 """Write video: H.264 in MP4 to look at, and FFV1 in Matroska for 16-bit codes."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
@@ -11,12 +12,16 @@ import numpy as np
 
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io import tags
-from crispdepth.io.atomic import atomic
-from crispdepth.io.clips import Timing, packet_end
+from crispdepth.io.clips import Timing, packet_end, start_time
 from crispdepth.io.containers import open_video
+from crispdepth.io.results import result
 
 _COPIED_SOUND = ("aac", "mp3", "ac3", "eac3")
 _BT709 = 1
+_UNKNOWN_ASPECT = re.compile(
+    rb"\xe0(.)(\xb0.{4,12}?)\x54\xb2\x81\x04(.{0,40}?)\xec\x01\0{6}\x02\0\0", re.DOTALL
+)
+"""A track's Video element with a DisplayUnit of 4, and the Void element of 11 bytes after it."""
 
 
 @contextmanager
@@ -31,8 +36,8 @@ def movie(
     """Gives a function that takes each frame: RGB for .mp4, or uint16 for .mkv."""
     is_lossless = path.suffix.lower() == ".mkv"
     try:
-        with atomic(path) as partial, ExitStack() as stack:
-            options = {} if is_lossless else {"movflags": "+faststart"}
+        with result(path) as partial, ExitStack() as stack:
+            options = {"write_crc32": "0"} if is_lossless else {"movflags": "+faststart"}
             kind = "matroska" if is_lossless else "mp4"
             container = stack.enter_context(av.open(f"file:{partial}", "w", kind, options=options))
             container.metadata["comment"] = tags.encode(tag)
@@ -48,8 +53,27 @@ def movie(
             picture.mux(None)
             if track:
                 track.finish()
+            size = picture.stream.width, picture.stream.height
+            stack.close()
+            if is_lossless and pixel_aspect != 1:
+                _state_aspect(partial, size, pixel_aspect)
     except av.FFmpegError as error:
         raise CrispdepthError(f"{path}: cannot be written: {first_line(error)}") from error
+
+
+def _state_aspect(path: Path, size: tuple[int, int], pixel_aspect: Fraction) -> None:
+    """Matroska takes its display size from a field that PyAV cannot set. So the header's "unknown"
+    is replaced by a width and a height, in the room that FFmpeg leaves free after it."""
+    shown = (Fraction(*size) * pixel_aspect).limit_denominator(4096)
+    stated = b"\x54\xb0\x83%b\x54\xba\x82%b" % (
+        shown.numerator.to_bytes(3),
+        shown.denominator.to_bytes(2),
+    )
+    with path.open("r+b") as file:
+        if found := _UNKNOWN_ASPECT.search(file.read(4096)):
+            length, pixels, between = found.groups()
+            file.seek(found.start(1))
+            file.write(bytes([length[0] + 7]) + pixels + stated + between + b"\xec\x82\0\0")
 
 
 class _Picture:
@@ -94,7 +118,7 @@ class _Sound:
 
     def __init__(self, container: Any, source: Any) -> None:
         tracks = [each for each in source.streams.audio if each.codec_context is not None]
-        self.container, self.is_copied = container, True
+        self.container, self.is_copied, self.origin = container, True, start_time(source)
         self.packets: Iterator[Any] = iter(())
         if not tracks:
             return
@@ -109,6 +133,10 @@ class _Sound:
     def write_until(self, seconds: Fraction) -> None:
         with suppress(av.InvalidDataError, av.EOFError):  # the picture's reader reports a break
             for packet in self.packets:
+                offset = round(self.origin / packet.time_base)
+                packet.pts, packet.dts = (
+                    None if time is None else time - offset for time in (packet.pts, packet.dts)
+                )
                 is_last = packet_end(packet) >= seconds
                 if self.is_copied:
                     packet.stream = self.stream

@@ -8,7 +8,9 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-GENERATOR = '<meta name="generator" content="crispdepth">'
+from crispdepth.io.results import BLANK
+
+_GENERATOR = f'<meta name="generator" content="{BLANK}">'
 _WIDTH = 480
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1400px; margin: 2em auto; padding: 0 1em }
@@ -26,7 +28,7 @@ def page(title: str, notes: Iterable[str], parts: Iterable[str]) -> str:
     """`parts` are HTML already."""
     return "\n".join(
         [
-            f'<!doctype html><html lang="en"><meta charset="utf-8">{GENERATOR}',
+            f'<!doctype html><html lang="en"><meta charset="utf-8">{_GENERATOR}',
             f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>",
             f"<p>{'<br>'.join(map(escape, notes))}</p>",
             *parts,

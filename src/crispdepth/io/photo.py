@@ -1,26 +1,32 @@
 """Read a photo as upright 8-bit RGB."""
 
 import io
-import math
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.io import raw
+from crispdepth.io.exif import exif_focal
 from crispdepth.io.exr import read_exr
 from crispdepth.io.light import tone_mapped
 from crispdepth.io.size import MAX_PIXELS, check_size
 
-SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .heic .heif .avif .bmp .gif .ppm .pgm".split()
+_PILLOW_SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .webp .tif .tiff .heic .heif .hif .avif .bmp .gif .ppm .pgm "
+    ".pnm .jp2 .tga .psd".split()
 )
-_FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+SUFFIXES = _PILLOW_SUFFIXES | raw.SUFFIXES
+BACKDROP = 128
+"""The grey that shows where a photo is transparent."""
 
 pillow_heif.register_heif_opener()
 # Pillow's own limit is below ours, and warns about photos that we accept.
@@ -33,9 +39,21 @@ class Photo:
     pixels: np.ndarray
     """H×W×3 uint8 RGB, upright."""
     focal: float | None = None
-    """In pixels, where EXIF has a 35 mm equivalent."""
+    """In pixels, where EXIF gives it."""
     profile: bytes | None = None
     """The colour profile, if it is one for RGB."""
+    alpha: np.ndarray | None = None
+    """H×W uint8, if any pixel is transparent. `pixels` then show the photo over `BACKDROP`, so
+    that what was cut away reaches nothing."""
+
+    def with_alpha(self, pixels: np.ndarray) -> np.ndarray:
+        """A picture of this size as RGBA with the backdrop taken out again, if there is alpha."""
+        if self.alpha is None:
+            return pixels
+        cover = self.alpha[..., None].clip(1) / np.float32(255)
+        colour = (pixels.astype(np.float32) - BACKDROP) / cover + BACKDROP
+        colour[self.alpha == 0] = BACKDROP
+        return np.dstack([np.rint(colour.clip(0, 255)).astype(np.uint8), self.alpha])
 
 
 PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray | Photo
@@ -60,7 +78,10 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 
 def _formats() -> list[str]:
     """Only photo formats: Pillow would hand a PostScript file named .jpg to Ghostscript."""
-    return sorted({name for end, name in Image.registered_extensions().items() if end in SUFFIXES})
+    return sorted(
+        {name for end, name in Image.registered_extensions().items() if end in _PILLOW_SUFFIXES}
+        & set(Image.OPEN)
+    )
 
 
 def read_photo(source: PhotoLike) -> Photo:
@@ -68,7 +89,7 @@ def read_photo(source: PhotoLike) -> Photo:
     if isinstance(source, Photo):
         return source
     if isinstance(source, np.ndarray):
-        return Photo(_to_rgb(source, "the array"))
+        return _from_array(source, "the array", spare_alpha=True)
     if isinstance(source, Image.Image):
         check_size(*source.size, "the image")
         return _decode(source, "the image")
@@ -78,18 +99,58 @@ def read_photo(source: PhotoLike) -> Photo:
         )
     if Path(source).suffix.lower() == ".exr":
         return _plate(Path(source))
+    if Path(source).suffix.lower() in raw.SUFFIXES:
+        return _raw(Path(source))
     with open_image(Path(source)) as image:
         return _decode(image, source)
 
 
 def _plate(path: Path) -> Photo:
-    """An EXR holds linear light."""
+    """An EXR holds linear light. Its picture is the plain R, G and B, or its main layer's."""
     channels, _ = read_exr(path)
-    layers = [name for name, each in channels.items() if each.ndim == 3]
-    names = [name for name in ["RGB", "RGBA", "Y", *layers] if name in channels]
-    if not names:
+    layers = [name[:-1] for name in channels if name.rpartition(".")[2] == "R"]
+    layers = [layer for layer in layers if {layer + "G", layer + "B"} <= channels.keys()]
+    layers.sort(
+        key=lambda layer: (layer != "", not re.search("(?i)combined|beauty|rgba?\\.", layer))
+    )
+    if not layers and "Y" not in channels:
         raise CrispdepthError(f"{path}: has no R, G and B, so it is not a photo")
-    return Photo(_to_rgb(tone_mapped(channels[names[0]]), path))
+    names = [layers[0] + colour for colour in "RGB"] if layers else ["Y"] * 3
+    light = np.dstack([channels[name].astype(np.float32) for name in names])
+    alpha = channels.get(names[0][:-1] + "A")
+    if alpha is None:
+        return _from_array(tone_mapped(light), path)
+    alpha = np.nan_to_num(alpha.astype(np.float32)).clip(0, 1)[..., None]
+    straight = tone_mapped(light / np.where(alpha > 0, alpha, 1))
+    return _from_array(
+        np.dstack([straight, np.uint8(np.ceil(255 * alpha))]), path, spare_alpha=True
+    )
+
+
+def _raw(path: Path) -> Photo:
+    """Most raw files are TIFFs, whose EXIF Pillow can read."""
+    photo, exif = _from_array(raw.decode(path), path), Image.Exif()
+    with suppress(OSError, ValueError, SyntaxError), path.open("rb") as file, catch_warnings():
+        simplefilter("ignore")
+        exif.load_from_fp(file)
+        return replace(photo, focal=exif_focal(exif, photo.pixels.shape[1::-1]))
+    return photo
+
+
+def upright(array: np.ndarray, orientation: int | None) -> np.ndarray:
+    """Turn and mirror an array as an EXIF orientation says."""
+    array = array.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else array
+    down, across = (-1 if orientation in turned else 1 for turned in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return array[::down, ::across]
+
+
+def taken_at(path: Path) -> str:
+    """The time in a photo's EXIF, if it has one."""
+    with suppress(CrispdepthError), open_image(path) as image:
+        if "exif" in image.info:
+            exif = image.getexif().get_ifd(ExifTags.IFD.Exif)
+            return str(exif.get(ExifTags.Base.DateTimeOriginal, ""))
+    return ""
 
 
 def photo_pixels(path: Path) -> int:
@@ -104,37 +165,47 @@ def photo_pixels(path: Path) -> int:
 def read_mask(path: Path) -> np.ndarray:
     """An H×W float32 map from 0 to 1. A file that holds only 0 and 1 is read as binary."""
     with open_image(path) as image:
-        upright = ImageOps.exif_transpose(image)
-        wide = upright.mode.startswith(("I", "F"))
-        values = np.asarray(upright if wide else upright.convert("L"), dtype=np.float32)
+        turned = ImageOps.exif_transpose(image)
+        wide = turned.mode.startswith(("I", "F"))
+        values = np.asarray(turned if wide else turned.convert("L"), dtype=np.float32)
     peak = values.max()
     return values / (1 if peak <= 1 else 255 if peak <= 255 else 65535)
 
 
 def _decode(image: Image.Image, name: object) -> Photo:
-    equivalent = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
-    focal = None
-    if isinstance(equivalent, int) and equivalent > 0:
-        focal = equivalent * math.hypot(*image.size) / _FULL_FRAME_DIAGONAL_MM
-    upright = ImageOps.exif_transpose(image)
-    if upright.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey at 255
-        return Photo(_to_rgb(np.asarray(upright).clip(0, 65535).astype(np.uint16), name), focal)
-    if upright.mode == "F":
-        return Photo(_to_rgb(np.asarray(upright), name), focal)
-    upright.info.pop("transparency", None)
+    focal, turned = exif_focal(image.getexif(), image.size), ImageOps.exif_transpose(image)
+    if turned.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey at 255
+        array = np.asarray(turned).clip(0, 65535).astype(np.uint16)
+        if "transparency" in turned.info:
+            array = np.dstack([array, np.uint16(65535) * (array != turned.info["transparency"])])
+    elif turned.mode == "F":
+        array = np.asarray(turned)
+    else:
+        array = np.asarray(turned.convert("RGBA" if turned.has_transparency_data else "RGB"))
     profile = image.info.get("icc_profile") or b""
-    return Photo(
-        np.array(upright.convert("RGB")), focal, profile if profile[16:19] == b"RGB" else None
-    )
+    photo = _from_array(array, name)
+    return replace(photo, focal=focal, profile=profile if profile[16:19] == b"RGB" else None)
 
 
-def _to_rgb(array: np.ndarray, name: object) -> np.ndarray:
-    if array.ndim == 2:
-        array = array[..., None]
-    if array.ndim != 3 or array.shape[2] not in (1, 3, 4):
+def _from_array(array: np.ndarray, name: object, spare_alpha: bool = False) -> Photo:
+    """With `spare_alpha`, an alpha that is zero throughout is an unused channel."""
+    if array.ndim not in (2, 3) or np.atleast_3d(array).shape[2] not in (1, 2, 3, 4):
         raise CrispdepthError(f"{name}: has shape {array.shape}, but a photo is H×W×3")
     check_size(array.shape[1], array.shape[0], name)
-    array = array[..., :3]
+    array, alpha = _to_bytes(np.atleast_3d(array), name), None
+    if array.shape[2] in (2, 4):
+        array, alpha = array[..., :-1], array[..., -1]
+        if not (alpha.any() or spare_alpha):
+            raise CrispdepthError(f"{name}: is transparent throughout")
+    pixels = np.array(np.broadcast_to(array, (*array.shape[:2], 3)), order="C")
+    if alpha is None or alpha.min() == 255 or not alpha.any():
+        return Photo(pixels)
+    flat = Image.new("RGB", alpha.shape[::-1], (BACKDROP,) * 3)
+    flat.paste(Image.fromarray(pixels), mask=Image.fromarray(alpha))
+    return Photo(np.array(flat), alpha=alpha.copy())
+
+
+def _to_bytes(array: np.ndarray, name: object) -> np.ndarray:
     if array.dtype == np.uint16:
         array = ((array.astype(np.uint32) + 128) // 257).astype(np.uint8)
     elif array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:
@@ -143,7 +214,7 @@ def _to_rgb(array: np.ndarray, name: object) -> np.ndarray:
         raise CrispdepthError(
             f"{name}: holds {array.dtype}, but a photo is uint8, uint16, or floats from 0 to 1"
         )
-    return np.array(np.broadcast_to(array, (*array.shape[:2], 3)), order="C")
+    return array
 
 
 def srgb(photo: Photo) -> np.ndarray:

@@ -45,13 +45,14 @@ def draw_preview(
     bar = colourise(np.tile(np.linspace(1, 0, length), (12, 1)))
     page.paste(Image.fromarray(bar), (left, height + 6))
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(14)
-    for share, anchor, text in zip((0, 0.5, 1), "lmr", _labels(kind, low, high), strict=True):
+    for share, anchor, text in zip((0, 0.5, 1), "lmr", legend_labels(kind, low, high), strict=True):
         draw.text((left + share * length, height + 22), text, "black", font, anchor + "a")
     return np.asarray(page)
 
 
-def _labels(kind: str, low: float, high: float) -> list[str]:
-    if kind == "disparity" or low <= 0:
+def legend_labels(kind: str, low: float, high: float) -> list[str]:
+    """For the near end, the middle and the far end of a range of inverse depth."""
+    if kind in ("disparity", "affine") or low <= 0:
         return ["near", kind, "far"]
     near, middle, far = 1 / high, 2 / (low + high), 1 / low
     if kind == "metric":

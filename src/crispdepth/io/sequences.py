@@ -1,5 +1,6 @@
 """Numbered frames, named by a pattern: `plate.####.exr` or `plate.%04d.exr`."""
 
+import os
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ _NUMBER = re.compile(r"(.*?)(#+|%0?\d?d)([^#%]*\.\w+)", re.DOTALL)
 
 
 def is_pattern(path: Path) -> bool:
-    return _NUMBER.fullmatch(path.name) is not None and not path.exists()
+    return _NUMBER.fullmatch(path.name) is not None and not os.path.lexists(path)
 
 
 def _parts(pattern: Path) -> tuple[str, int, str]:
@@ -26,7 +27,7 @@ def frames_of(pattern: Path) -> dict[int, Path]:
     """Those that exist, in order. The suffix may be in any case."""
     before, _, after = _parts(pattern)
     name = re.compile(rf"{re.escape(before)}([0-9]+)(?i:{re.escape(after)})")
-    paths = pattern.parent.iterdir() if pattern.parent.is_dir() else ()
+    paths = pattern.parent.iterdir() if os.path.isdir(pattern.parent) else ()
     found = ((int(match[1]), path) for path in paths if (match := name.fullmatch(path.name)))
     return dict(sorted(each for each in found if frame_path(pattern, each[0]).stem == each[1].stem))
 

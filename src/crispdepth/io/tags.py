@@ -1,15 +1,17 @@
 """The JSON tag in every result that can hold one. It says what the values mean."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from PIL import ExifTags, Image
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.io import containers
+from crispdepth.io import containers, raw
 from crispdepth.io.formats import PICTURES
 from crispdepth.io.photo import open_image
+from crispdepth.io.results import BLANK
 
 KEY = "crispdepth"
 VERSION = 1
@@ -17,7 +19,7 @@ Tag = dict[str, Any]
 
 
 def encode(tag: Tag) -> str:
-    return json.dumps({KEY: VERSION, **tag})
+    return json.dumps({KEY: VERSION, **tag, "seal": BLANK})
 
 
 def decode(text: object) -> Tag:
@@ -26,7 +28,9 @@ def decode(text: object) -> Tag:
         text = text.decode("latin-1")
     if not isinstance(text, str) or not text.startswith(f'{{"{KEY}":'):
         return {}
-    return json.loads(text)
+    with suppress(ValueError):  # an editor may have cut it, or added to it
+        return dict(json.JSONDecoder().raw_decode(text)[0])
+    return {}
 
 
 def of_image(image: Image.Image) -> Tag:
@@ -53,6 +57,8 @@ def is_result(path: Path) -> bool:
     if path.suffix.lower() == ".exr":
         with path.open("rb") as file:
             return f"{KEY}\0string".encode() in file.read(1024)
+    if path.suffix.lower() in raw.SUFFIXES:
+        return False
     try:
         if path.suffix.lower() in containers.SUFFIXES:
             return bool(of_video(path))

@@ -18,26 +18,30 @@ def edge_sq_rel(predicted: np.ndarray, truth: np.ndarray, edges: np.ndarray) -> 
     return float(np.mean((predicted[on] - truth[on]) ** 2 / truth[on])) if on.any() else np.nan
 
 
-def depth_boundary_errors(predicted: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    """DBE accuracy and completeness in pixels, after iBims-1 (Koch et al. 2018).
+def depth_boundary_errors(
+    predicted: np.ndarray, truth: np.ndarray, true_edges: np.ndarray | None = None
+) -> tuple[float, float]:
+    """iBims-1's DBE accuracy and completeness in pixels (Koch et al. 2018).
 
-    Both are NaN if the truth has no edge. With no predicted edge to measure, an error is 10.
+    Without a data set's own `true_edges`, those of the truth are detected as the prediction's are.
+    Both errors are NaN if there are none, and 10 if no predicted edge is within 10 px of one.
     """
     valid = ~np.isnan(truth)
-    guess, true = _depth_edges(predicted, valid), _depth_edges(truth, valid)
+    guess = _depth_edges(predicted, valid)
+    true = _depth_edges(truth, valid) if true_edges is None else true_edges
     if not true.any():
         return np.nan, np.nan
-    if not guess.any():
-        return _REACH, _REACH
     errors = _distance_to(true)[guess]
-    close = errors[errors < _REACH]
-    return float(close.mean()) if close.size else _REACH, float(_distance_to(guess)[true].mean())
+    if not (errors < _REACH).any():
+        return _REACH, _REACH
+    both_ways = np.concatenate([errors, _distance_to(guess)[true]])
+    return float(errors[errors < _REACH].mean()), float(both_ways.clip(max=_REACH).mean())
 
 
 def _depth_edges(depth: np.ndarray, valid: np.ndarray) -> np.ndarray:
     low, high = depth[valid].min(), depth[valid].max()
     unit = np.where(valid, (depth - low) / max(high - low, 1e-6 * high), 0)
-    return canny(unit, np.sqrt(2), 0.1, 0.2, mask=valid)
+    return canny(unit, np.sqrt(2), 0.15, 0.3, mask=valid)
 
 
 def _distance_to(edges: np.ndarray) -> np.ndarray:

@@ -7,7 +7,13 @@ from crispdepth.errors import CrispdepthError, check_choice
 from crispdepth.models.base import Model
 from crispdepth.models.builtin import SharpEdgeModel
 from crispdepth.models.config import read_config
-from crispdepth.models.presets import DEFAULT_MODEL, QUALITIES, find_model, is_foreign_model
+from crispdepth.models.presets import (
+    DEFAULT_MODEL,
+    PRESETS,
+    QUALITIES,
+    find_model,
+    is_foreign_model,
+)
 from crispdepth.models.sharpen import refine
 from crispdepth.models.wrapped import wrap
 from crispdepth.runtime.target import find_target
@@ -30,6 +36,18 @@ def load(
     "balanced" or "best". `runtime` is "tuned", or "torch" for plain float32; the default is the
     variable CRISPDEPTH_RUNTIME, else "tuned".
     """
+    opened = _open(model, device, kind, quality, runtime)
+    name = model if model in PRESETS or not os.path.isdir(model) else os.path.abspath(model)
+    opened.recipe = (
+        load,
+        (name, device, kind, quality, "tuned" if opened.target.is_tuned else "torch"),
+    )
+    return opened
+
+
+def _open(
+    model: str | os.PathLike[str], device: str, kind: str | None, quality: str, runtime: str | None
+) -> Model:
     stated = None if kind is None else parse_kind(kind)
     check_choice("quality", quality, QUALITIES)
     if is_foreign_model(model):

@@ -17,7 +17,7 @@ def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> D
     """Fit any depth to known distances. Of five or more, a fifth may be wrong.
 
     `points` is rows of x, y and metres, or a sparse metric map, each in memory or in a file. Its
-    distances are divided by `scale`. Disparity needs two points, and the other kinds one.
+    distances are divided by `scale`. The kinds with a shift need two points, and the others one.
 
     >>> to_metres(Depth([[5, 3, 2]], "disparity"), [(0, 0, 1), (1, 0, 2)]).values
     array([[1., 2., 4.]], dtype=float32)
@@ -31,6 +31,8 @@ def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> D
     if not usable.any():
         raise CrispdepthError("every point is on the sky or on missing depth")
     kept = np.random.default_rng(0).permutation(np.flatnonzero(usable))[:_MOST_POINTS]
+    if depth.kind == "affine":
+        return _affine_in_metres(depth, depth.values[rows[kept], columns[kept]], known[kept, 2])
     dense = depth.inverse
     inverse, target = (dense[rows[kept], columns[kept]].astype(np.float64), 1 / known[kept, 2])
 
@@ -50,6 +52,15 @@ def to_metres(depth: Depth, points: PointsLike, scale: float | None = None) -> D
         edge = max(line[0] * last + line[1], target.min() / 2)
         fitted = np.where(dense < last, dense * (edge / last), fitted.clip(edge))
     return depth.with_values(1 / fitted.clip(target.min() / _BEYOND), "metric")
+
+
+def _affine_in_metres(depth: Depth, values: np.ndarray, metres: np.ndarray) -> Depth:
+    if (line := _robust_line(values.astype(np.float64), metres)) is None:
+        raise CrispdepthError(
+            "affine depth needs two points at different distances, in the order that it shows"
+        )
+    fitted = line[0] * depth.values + line[1]
+    return depth.with_values(fitted.clip(metres.min() / _BEYOND), "metric")
 
 
 def _robust_line(x: np.ndarray, y: np.ndarray) -> tuple[float, float] | None:

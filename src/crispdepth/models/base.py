@@ -1,18 +1,19 @@
 """What every model offers."""
 
-import copy
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Self
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
+from PIL import Image
 
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth, Kind
 from crispdepth.errors import CrispdepthError
-from crispdepth.io.photo import PhotoLike, read_photo
+from crispdepth.io.photo import Photo, PhotoLike, read_photo
+from crispdepth.models.framing import camera_in, flat_if_blank, picture_box, with_bars
 from crispdepth.models.presets import Refiner, find_refiner
 from crispdepth.models.sharpen import with_snap
 from crispdepth.runtime.target import Target
@@ -25,6 +26,10 @@ class Model(ABC):
     """What "auto" stands for."""
     resolution = 1.0
     has_one_resolution = False
+    reads_photos = True
+    """If so, black bars are cut off before it looks, and a blank frame gets flat depth."""
+    recipe: tuple[Callable[..., "Model"], tuple[object, ...]] | None = None
+    """A call that opens it again, which is what a pickle holds."""
     extras: tuple[str, ...] = ()
     """The `Depth.extras` of what it predicts."""
 
@@ -50,11 +55,21 @@ class Model(ABC):
         refiner: str | os.PathLike[str] | None = "auto",
     ) -> Iterator[Depth]:
         """`predict` for each photo, in order. A GPU takes several of one shape together."""
-        if isinstance(photos, str | os.PathLike):
+        is_one_array = isinstance(photos, np.ndarray) and (
+            photos.ndim == 2 or (photos.ndim == 3 and photos.shape[2] <= 4)
+        )
+        if is_one_array or isinstance(photos, str | os.PathLike | Image.Image | Photo):
             raise CrispdepthError("predict_batch takes several photos; use predict for one")
         waiting = iter(photos)
-        while batch := list(islice(waiting, self.target.batch)):
-            yield from self._finished(batch, camera, refiner, None)
+        batches = iter(lambda: list(islice(waiting, self.target.batch)), [])
+        return (
+            depth for batch in batches for depth in self._finished(batch, camera, refiner, None)
+        )
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if self.recipe is None:
+            return super().__reduce_ex__(protocol)
+        return *self.recipe, {"resolution": self.resolution}
 
     def _finished(
         self,
@@ -69,11 +84,26 @@ class Model(ABC):
             )
         chosen = find_refiner(refiner or "none", self.best_refiner, stages is not None)
         opened = list(map(read_photo, photos))
-        pixels = [each.pixels for each in opened]
-        depths = self._predict_batch(
-            pixels, [camera or Camera.from_exif(each.focal) for each in opened]
-        )
-        return [self._refined(*pair, chosen, stages) for pair in zip(pixels, depths, strict=True)]
+        boxes = [
+            picture_box(each.pixels) if self.reads_photos else np.s_[0:, 0:] for each in opened
+        ]
+        pictures = [
+            np.ascontiguousarray(photo.pixels[box])
+            for photo, box in zip(opened, boxes, strict=True)
+        ]
+        cameras = [
+            camera_in(camera or Camera.from_exif(photo.focal), box)
+            for photo, box in zip(opened, boxes, strict=True)
+        ]
+        depths = []
+        for photo, box, picture, depth in zip(
+            opened, boxes, pictures, self._predict_batch(pictures, cameras), strict=True
+        ):
+            depth = self._refined(picture, depth, chosen, stages)
+            if self.reads_photos:
+                depth = with_bars(flat_if_blank(depth, picture), box, photo.pixels.shape)
+            depths.append(depth.shown_by(photo))
+        return depths
 
     def _refined(
         self,
@@ -99,7 +129,8 @@ class Model(ABC):
 
     def at_resolution(self, factor: float) -> Self:
         """The same model, shown photos whose sides are `factor` times what it usually sees."""
-        other = copy.copy(self)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
         other.resolution = 1 if self.has_one_resolution else self.resolution * factor
         return other
 

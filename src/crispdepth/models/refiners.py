@@ -1,7 +1,6 @@
 """Run ECFNet with its stored weights."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -62,7 +61,7 @@ def with_ecfnet(
     inverse = depth.inverse
     change = cv2.resize((final - initial) * deviation, pixels.shape[1::-1])
     inverse = (inverse + change).clip(np.nanmin(inverse), np.nanmax(inverse))
-    values = inverse if depth.kind == "disparity" else 1 / inverse
-    return replace(
-        depth, values=values if depth.sky is None else np.where(depth.sky, depth.values, values)
+    values = depth.values_of(inverse)
+    return depth.with_values(
+        values if depth.sky is None else np.where(depth.sky, depth.values, values)
     )

@@ -1,7 +1,5 @@
 """Sharpen a depth map that is already there."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from crispdepth.depth import Depth, check_usable, same_aspect
@@ -25,7 +23,8 @@ def refine(
     and `runtime` are those of `load`.
     """
     check_usable(depth)
-    pixels = read_photo(photo).pixels
+    opened = read_photo(photo)
+    pixels = opened.pixels
     shape, own = pixels.shape[:2], depth.values.shape
     if not same_aspect(own, shape):
         turned = "; is one of them turned?" if same_aspect(own[::-1], shape) else ""
@@ -33,13 +32,13 @@ def refine(
             f"the depth is {own[1]}×{own[0]}, "
             f"which is not the aspect of the upright {shape[1]}×{shape[0]} photo{turned}"
         )
-    return with_snap(pixels, depth, fill, find_target(device, runtime))
+    return with_snap(pixels, depth, fill, find_target(device, runtime)).shown_by(opened)
 
 
 def with_snap(pixels: np.ndarray, depth: Depth, fill: bool, target: Target) -> Depth:
     plain = depth.resized(*pixels.shape[:2])
     values = snap(shipped(target, "snap"), pixels, depth)
-    sharp = replace(plain, values=values if fill else np.where(plain.valid, values, np.nan))
+    sharp = plain.with_values(values if fill else np.where(plain.valid, values, np.nan))
     if depth.sky is not None:
         sky, land = (depth.inverse[each & depth.valid] for each in (depth.sky, ~depth.sky))
         if sky.size and land.size and sky.max() < land.min():  # the mask follows the new outline

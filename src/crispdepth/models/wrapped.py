@@ -17,6 +17,8 @@ Function = Callable[[np.ndarray], ArrayLike]
 
 
 class _Wrapped(Model):
+    reads_photos = False
+
     def __init__(self, function: Function, kind: str) -> None:
         self.function, self.kind = function, parse_kind(kind)
         self.target = find_target()

@@ -13,6 +13,8 @@ from crispdepth.io.atomic import atomic
 
 SHIPPED_TRUNK, HUB_TRUNK = "shipped", "facebook/dinov2-small"
 """The tuned trunk in the package, and the one that it was tuned from."""
+_REVISIONS = {HUB_TRUNK: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+"""Folders of version 1 name that trunk and hold no copy, so it must not change under them."""
 TRUNK_FILES = ("config.json", "model.safetensors")
 
 
@@ -23,16 +25,16 @@ def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
     import huggingface_hub as hub
     from huggingface_hub.utils import logging
 
-    verbosity = logging.get_verbosity()
+    verbosity, revision = logging.get_verbosity(), _REVISIONS.get(model)
     try:
         logging.set_verbosity_error()  # else each retry prints a line
-        cached = [hub.try_to_load_from_cache(model, name) for name in choices]
+        cached = [hub.try_to_load_from_cache(model, name, revision=revision) for name in choices]
         for path in cached:
             if isinstance(path, str):
                 return Path(path)
         for name in (name for name, known in zip(choices, cached, strict=True) if known is None):
             try:
-                return Path(hub.hf_hub_download(model, name))
+                return Path(hub.hf_hub_download(model, name, revision=revision))
             except hub.errors.RemoteEntryNotFoundError:
                 continue
         return None
@@ -50,6 +52,7 @@ def find_trunk(name: str) -> Path:
     if not Path(name).is_dir() and (cached := _cached_trunk(name)):
         return cached
     hint = f"with a network, fetch this trunk by: hf download {name} {' '.join(TRUNK_FILES)}"
+    hint += f" --revision {_REVISIONS[name]}" if name in _REVISIONS else ""
     config, weights = (find_file(name, [file], hint) for file in TRUNK_FILES)
     if config is None or weights is None:
         raise CrispdepthError(f"the trunk {name} lacks {' or '.join(TRUNK_FILES)}")
@@ -62,7 +65,8 @@ def _cached_trunk(name: str) -> Path | None:
 
     model = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
     with suppress(OSError, ValueError):
-        folder = model / "snapshots" / (model / "refs" / "main").read_text()
+        revision = _REVISIONS.get(name) or (model / "refs" / "main").read_text(encoding="ascii")
+        folder = model / "snapshots" / revision
         return folder if all((folder / each).is_file() for each in TRUNK_FILES) else None
     return None
 

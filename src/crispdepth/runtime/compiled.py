@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.runtime import cache
+from crispdepth.runtime import cache, forks
 from crispdepth.runtime.library import core, openvino
 from crispdepth.runtime.precision import has_bfloat16, lower_precision
 
@@ -33,7 +33,9 @@ class Compiled:
         self.lock, self.request = threading.Lock(), Future[Any]()
         if os.path.isfile(path):
             pool = ThreadPoolExecutor(1)
+            forks.begin_work()
             self.request = pool.submit(_request, path, build)
+            self.request.add_done_callback(lambda _: forks.end_work())
             pool.shutdown(wait=False)
         else:
             self.request.set_result(_request(path, build))
@@ -47,7 +49,7 @@ class Compiled:
             if (name := f"input{at}") in read
         }
         try:
-            with self.lock:
+            with forks.no_fork(), self.lock:
                 found = list(request.infer(inputs, share_inputs=True).values())
         except RuntimeError as error:
             raise _failed(error) from error

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from crispdepth.errors import CrispdepthError
+from crispdepth.errors import CrispdepthError, is_out_of_memory
 from crispdepth.nn.graph import Graph
 
 
@@ -26,7 +26,9 @@ class Eager:
         """A batch that the device cannot hold is run in halves."""
         try:
             return self.graph.run(*arrays)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not (isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error)):
+                raise
             if len(arrays[0]) == 1:
                 raise CrispdepthError(f"{self.device} is out of memory; use --device cpu") from None
         halves = zip(*(np.array_split(each, 2) for each in arrays), strict=True)

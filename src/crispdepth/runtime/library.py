@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 _CONVERTER = "openvino.tools.ovc"
@@ -17,7 +18,16 @@ def openvino() -> Any:
     finally:
         if is_new:
             del sys.modules[_CONVERTER]
+    if "convert_model" not in vars(openvino):
+        vars(openvino).setdefault("__getattr__", _converter_on_demand)
     return openvino
+
+
+def _converter_on_demand(name: str) -> Any:
+    """The caller's own code may still ask for it."""
+    if name != "convert_model":
+        raise AttributeError(f"module 'openvino' has no attribute {name!r}")
+    return import_module(_CONVERTER).convert_model
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from crispdepth.errors import CrispdepthError
 from crispdepth.nn.arrays import Run
+from crispdepth.runtime import forks
 
 if TYPE_CHECKING:
     from crispdepth.nn.graph import Graph
@@ -41,6 +42,7 @@ class Target:
 
 
 def find_target(device: str = "auto", runtime: str | None = None) -> Target:
+    forks.guard()
     runtime = runtime or os.environ.get("CRISPDEPTH_RUNTIME") or RUNTIMES[0]
     if runtime not in RUNTIMES:
         raise CrispdepthError(f"runtime is {' or '.join(RUNTIMES)}, not {runtime!r}")

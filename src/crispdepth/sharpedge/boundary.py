@@ -21,7 +21,7 @@ _USUAL_BUMP, _OUTSIDE = 0.01, 100.0
 EDGE_BELIEF = (0.35, 0.65)
 """The probabilities of a true edge between which a low step opens, from none to its full height."""
 TALL_STEP = (0.08, 0.18)
-"""The gaps in log depth between which a step opens anyway. A ramp so tall would be flying pixels."""
+"""The gaps in log depth between which a step opens anyway, since a ramp would fly."""
 
 
 def _kernels(taps: list[dict[tuple[int, int], float]], like: Tensor) -> Tensor:

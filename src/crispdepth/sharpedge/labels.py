@@ -30,8 +30,8 @@ def level_map(depth: Depth) -> np.ndarray:
     """Sky without a depth of its own is put behind everything else."""
     if not depth.valid.any():
         return depth.values
-    if depth.kind == "disparity":
-        centred = np.nanmean(depth.values) - depth.values
+    if depth.has_shift:
+        centred = np.nanmean(depth.inverse) - depth.inverse
         level = centred * np.float32(0.25 / (np.nanmean(np.abs(centred)) + 1e-12))
     else:
         level = np.log(depth.values)
@@ -135,7 +135,7 @@ def sky_label(depth: Depth, exact: bool) -> np.ndarray:
     Without a mask, a pixel with a measured distance is not sky; one with a disparity may be.
     """
     if depth.sky is None:
-        return np.where(depth.valid & (depth.kind != "disparity"), 0, -1).astype(np.int8)
+        return np.where(depth.valid & (not depth.has_shift), 0, -1).astype(np.int8)
     label = depth.sky.astype(np.int8)
     if not exact:
         label[cv2.morphologyEx(label.view(np.uint8), cv2.MORPH_GRADIENT, _square(4)) > 0] = -1

@@ -48,7 +48,9 @@ class Targets(NamedTuple):
     """Maps are N×1×H×W, and flags N×1×1×1. Levels are as in `labels`, with zero where missing."""
 
     in_metres: Tensor
-    is_disparity: Tensor
+    has_shift: Tensor
+    power: Tensor
+    """Of depth, in a label with a shift: −1 for disparity, and 1 for affine depth."""
     layout: Tensor
     """Levels at stride 16, over all tokens."""
     layout_weight: Tensor
@@ -83,14 +85,14 @@ def _aligner(layout: Tensor, truth: Targets) -> Aligner:
     true_mean, true_spread = weighted_moments(truth.layout, truth.layout_weight)
     offset = torch.where(truth.in_metres, 0, true_mean - centre)
 
-    def negated_inverse(log_depth: Tensor) -> Tensor:
-        return -(centre - log_depth).clamp_max(6).exp()
+    def in_label_space(log_depth: Tensor) -> Tensor:
+        return truth.power * (truth.power * (log_depth - centre)).clamp_max(6).exp()
 
-    mean, spread = weighted_moments(negated_inverse(layout), truth.layout_weight)
+    mean, spread = weighted_moments(in_label_space(layout), truth.layout_weight)
     stretch = true_spread / (spread + 0.01)
-    is_disparity = as_weight(truth.is_disparity)
+    has_shift = as_weight(truth.has_shift)
     return lambda log_depth: (log_depth + offset).lerp(
-        (negated_inverse(log_depth) - mean) * stretch + true_mean, is_disparity
+        (in_label_space(log_depth) - mean) * stretch + true_mean, has_shift
     )
 
 
@@ -193,7 +195,7 @@ def _doubt_loss(coarse: Coarse, depth: Tensor, truth: Targets) -> Tensor:
     def misfit(doubt: Tensor, found: Tensor, level: Tensor, known: Tensor) -> Tensor:
         error = (found - mean) * stretch + true_mean - level
         excess = (error.abs() + _LEAST_ERROR).log() - doubt
-        return weighted_mean(excess.exp() - excess - 1, known * ~truth.is_disparity).mean()
+        return weighted_mean(excess.exp() - excess - 1, known * ~truth.has_shift).mean()
 
     wide = misfit(coarse.layout_doubt, layout, truth.layout, weight)
     return wide + misfit(enlarge(coarse.doubt, 4), depth.detach(), truth.level, truth.weight)

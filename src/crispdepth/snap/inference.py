@@ -34,7 +34,7 @@ def snap(network: Run, pixels: np.ndarray, depth: Depth) -> np.ndarray:
                 for each in (level, holes.astype(np.uint8))
             )
         photo = resize_photo(pixels, rows, columns)
-        maps = enlarged(level, holes, (rows, columns), depth.kind == "disparity")
+        maps = enlarged(level, holes, (rows, columns), depth.has_shift)
         averaged = is_input and level.size < rows * columns and _is_averaged(network, photo, maps)
         level = _in_tiles(network, photo, maps, averaged)
         holes, is_input = np.zeros((1, 1), bool), False

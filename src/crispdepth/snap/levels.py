@@ -18,14 +18,15 @@ PLAIN = 3
 
 def to_levels(depth: Depth) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
     """Log depth, or its stand-in, and the way back. The map must not be flat."""
-    if depth.kind != "disparity":
+    if not depth.has_shift:
         middle = np.nanmedian(depth.values[::4, ::4]) if depth.valid[::4, ::4].any() else 1
         level = np.log(depth.values) - np.log(middle)
         return _beyond(level, np.log1p), lambda level: np.exp(_beyond(level, np.expm1)) * middle
-    low = np.nanmin(depth.values)
-    span = np.nanmax(depth.values) - low
-    level = -np.log((depth.values - low) / span + FAR)
-    return level, lambda level: (np.exp(-level) - FAR) * span + low
+    inverse = depth.inverse
+    low = np.nanmin(inverse)
+    span = np.nanmax(inverse) - low
+    level = -np.log((inverse - low) / span + FAR)
+    return level, lambda level: depth.values_of((np.exp(-level) - FAR) * span + low)
 
 
 def _beyond(level: np.ndarray, curve: np.ufunc) -> np.ndarray:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import default_collate
 
+from crispdepth.depth import SHIFTED_KINDS
 from crispdepth.nn.grid import CELL
 from crispdepth.sharpedge.labels import (
     away_from_edges,
@@ -57,7 +58,7 @@ class Batches:
         shares = np.cumsum([pool.source.share for pool in pools])
         self.bounds = shares / shares[-1]
         grids = [pool.grid for pool in pools if pool.source.views]
-        self.window = np.min([*grids, [recipe.window // 2 * 2] * 2], 0)
+        self.window = np.min([*grids, np.full(2, recipe.window // 2 * 2)], 0)
         self.detail = int(min(recipe.detail // 2 * 2, *self.window))
 
     def draw(self, number: int) -> Batch:
@@ -95,7 +96,8 @@ class Batches:
         for name in ("layout", "level"):
             targets[name] = targets[name] + self.lens_shift(entry, sample)
         targets["in_metres"] = np.full((1, 1), entry.in_metres)
-        targets["is_disparity"] = np.full((1, 1), entry.pair.kind == "disparity")
+        targets["has_shift"] = np.full((1, 1), entry.pair.kind in SHIFTED_KINDS)
+        targets["power"] = np.full((1, 1), 1 if entry.pair.kind == "affine" else -1, np.float32)
         tone = rng.uniform(0.75, 1.3), rng.uniform(0.75, 1.15) * rng.uniform(0.9, 1.1, 3)
         targets["hidden"] = np.zeros_like(level)
         if self.recipe.masking == "random":

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 from torch import Tensor
 from torch.utils.data import default_collate
 
@@ -19,6 +19,7 @@ from crispdepth.ecfnet.pipeline import Modules
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io.atomic import atomic
 from crispdepth.io.finding import gather_photos
+from crispdepth.io.locks import locked
 from crispdepth.io.photo import read_photo
 from crispdepth.models import Model, load
 from crispdepth.models.folder import write_folder
@@ -60,20 +61,25 @@ def train_ecfnet(
     if name is not None and name not in PRESETS and Path(name).is_dir():
         name = str(Path(name).resolve())
     names = [path.relative_to(root).as_posix() for path in paths]
-    settings = {"refiner": "ecfnet", "model": name, "photos": digest(names)}
-    run_folder.claim(folder, {**settings, "kind": base.kind})
+    settings: dict[str, object] = {"refiner": "ecfnet", "model": name, "photos": digest(names)}
+    settings["kind"] = base.kind
+    run_folder.refuse_other(folder, settings)
+    with locked(folder):
+        run_folder.claim(folder, settings)
 
-    examples = []
-    for done, path in enumerate(paths, 1):
-        examples.append(_example(models, path, folder / "cache", device))
-        report("Predicting", done, len(paths))
-    torch.manual_seed(0)
-    modules = Modules()
-    task = Task(modules, partial(draw, examples), loss_terms, WEIGHTS, steps, _RATE)
-    fit(task, folder, find_device(device), report)
-    write_folder(folder, {"base": name, "kind": base.kind}, modules)
-    summary = "It holds ECFNet's modules for one model. Pass this folder as the refiner."
-    run_folder.write_card(folder, summary, [f"{Path(photos).resolve().name}: {len(paths)} photos"])
+        examples = []
+        for done, path in enumerate(paths, 1):
+            examples.append(_example(models, path, folder / "cache", device))
+            report("Predicting", done, len(paths))
+        torch.manual_seed(0)
+        modules = Modules()
+        task = Task(modules, partial(draw, examples), loss_terms, WEIGHTS, steps, _RATE)
+        fit(task, folder, find_device(device), report)
+        write_folder(folder, {"base": name, "kind": base.kind}, modules)
+        summary = "It holds ECFNet's modules for one model. Pass this folder as the refiner."
+        run_folder.write_card(
+            folder, summary, [f"{Path(photos).resolve().name}: {len(paths)} photos"]
+        )
 
 
 def _example(models: Sequence[Model], photo: Path, cache: Path, device: str) -> Path:
@@ -83,7 +89,7 @@ def _example(models: Sequence[Model], photo: Path, cache: Path, device: str) -> 
         predictors = [partial(_inverse, model) for model in models]
         maps = make_example(predictors, edge_detector(device), read_photo(photo).pixels)
         with atomic(path) as partial_file:
-            save_file(maps, partial_file)
+            partial_file.write_bytes(save(maps))
     return path
 
 

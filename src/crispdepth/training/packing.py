@@ -8,7 +8,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from crispdepth.camera import Camera
 from crispdepth.data.checking import check_pairs, in_threads
@@ -17,6 +16,7 @@ from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io.encodings import pack_normals
+from crispdepth.io.writing import encoded
 from crispdepth.models.config import TRUNK_FOLDER, WEIGHTS_FILE, read_model_config
 from crispdepth.models.folder import read_model, read_trunk, write_config, write_model
 from crispdepth.models.presets import PRESETS, find_model
@@ -92,23 +92,22 @@ def _write_pair(
     camera = depth.camera or Camera.from_exif(photo.focal)
     camera = camera and camera.scaled(*np.divide((rows, columns), depth.values.shape))
     files = {"image": folder / f"{number}.jpg", "depth": folder / f"{number}.exr"}
-    picture = Image.fromarray(
-        resize_photo(photo.pixels, rows, columns) if shrink < 1 else photo.pixels
-    )
-    picture.save(files["image"], quality=90, subsampling=0 if exact else 2, optimize=True)
+    picture = resize_photo(photo.pixels, rows, columns) if shrink < 1 else photo.pixels
+    options = {"quality": 90, "subsampling": 0 if exact else 2, "optimize": True}
+    files["image"].write_bytes(encoded(picture, "JPEG", **options))
     values = small(depth.values)
-    offset = np.float32(np.nanmin(values, initial=np.inf) if depth.kind == "disparity" else 0)
+    offset = np.float32(np.nanmin(values, initial=np.inf) if depth.has_shift else 0)
     rounded = _rounded(values - offset, _EXACT_BITS if exact else _SENSED_BITS)
     Depth(rounded, depth.kind, camera).save(files["depth"])
     saliency = pair.read_saliency(depth.values.shape)
-    for name, values in (
+    for name, plane in (
         ("sky", None if depth.sky is None else np.uint8(255) * depth.sky),
         ("saliency", None if saliency is None else np.rint(255 * saliency).astype(np.uint8)),
         ("normal_map", None if depth.normals is None else pack_normals(depth.normals)),
     ):
-        if values is not None:
+        if plane is not None:
             files[name] = folder / f"{number}_{name}.webp"
-            Image.fromarray(small(values)).save(files[name], lossless=True, method=1)
+            files[name].write_bytes(encoded(small(plane), "WEBP", lossless=True, method=1))
     return {**files, "kind": depth.kind}
 
 

@@ -95,7 +95,7 @@ class Scene(Pair):
     def stamp(self) -> object:
         return self.number, self.size, [str(each.resolve()) for each in self.textures]
 
-    def read(self) -> tuple[Photo, Depth]:
+    def read(self, as_truth: bool = False) -> tuple[Photo, Depth]:
         frame = _render(self.number, self.size, self.textures)
         return Photo(frame.photo), frame.depth
 

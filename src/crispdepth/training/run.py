@@ -1,6 +1,7 @@
 """Train a model from a recipe."""
 
 import math
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from lightning.pytorch.utilities import move_data_to_device
 from crispdepth.data.manifest import open_manifest
 from crispdepth.depth import Kind, parse_kind
 from crispdepth.errors import CrispdepthError, Report
+from crispdepth.io.locks import locked
 from crispdepth.models.config import WEIGHTS_FILE
 from crispdepth.models.folder import write_config, write_model
 from crispdepth.nn import ranks
@@ -44,12 +46,13 @@ def train(
     Returns a line on the model that this call kept, if it kept one.
     """
     length = Length(recipe.steps, recipe.minutes)
-    with ranks.joined(find_device(device)) as where:
+    with ranks.joined(find_device(device)) as where, ExitStack() as held:
         with ranks.leader_first():
             is_resumed = run_folder.can_resume(folder)
             learner = None if is_resumed else Learner(recipe)  # a bad start is refused first
-            data = open_data(recipe, folder, report)
-        learner = learner or Learner(recipe, folder)
+            data = open_data(recipe, folder, report, held)
+        if learner is None or run_folder.can_resume(folder):
+            learner = Learner(recipe, folder)
         if isinstance(learner.trunk, Trunk):
             learner.trunk.suited_to(where)
         seeded = replace(recipe, seed=(recipe.seed + 1000 * learner.config.stage) % 2**32)
@@ -104,8 +107,8 @@ class Data:
         )
 
 
-def open_data(recipe: Recipe, folder: Path, report: Report) -> Data:
-    """Check every pair, and only then take the folder."""
+def open_data(recipe: Recipe, folder: Path, report: Report, held: ExitStack | None = None) -> Data:
+    """Check every pair, and only then take the folder. `held` keeps other runs out of it."""
     if not recipe.data:
         raise CrispdepthError("there is no data; give a manifest, or a config with [[data]] tables")
     manifests = [open_manifest(source.manifest, "train") for source in recipe.data]
@@ -118,6 +121,8 @@ def open_data(recipe: Recipe, folder: Path, report: Report) -> Data:
     if recipe.kind == "metric" and not has_metres:
         raise CrispdepthError("a metric model needs rows of kind metric")
     if ranks.is_leader():
+        if held is not None:
+            held.enter_context(locked(folder))
         run_folder.claim(folder, settings)
         for name, known in zip(names, facts, strict=True):
             store.put(name, {"facts": known.view(np.uint8)})

@@ -9,6 +9,7 @@ from typing import Any
 from crispdepth.data.manifest import Manifest
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.atomic import write_text
+from crispdepth.io.locks import LOCK
 from crispdepth.models.config import CONFIG_FILE
 from crispdepth.nn.hub import HUB_TRUNK, SHIPPED_TRUNK
 from crispdepth.training.progress import CHECKPOINT, LOSSES
@@ -50,7 +51,9 @@ def describe(recipe: Recipe, pairs: Sequence[Manifest]) -> dict[str, object]:
 def refuse_other(folder: Path, settings: dict[str, object]) -> None:
     """A run may have a new or empty folder, its own, or one in which a run saved nothing."""
     if not (folder / _SETTINGS).exists():
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if folder.exists() and (
+            not folder.is_dir() or any(each.name != LOCK for each in folder.iterdir())
+        ):
             raise CrispdepthError(f"{folder}: holds other files; train into a new folder")
         return
     stored = _stored_settings(folder, settings)

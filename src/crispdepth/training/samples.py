@@ -117,7 +117,7 @@ def _normals(photo: Photo, depth: Depth, view: View, exact: bool) -> Arrays:
     size = view.grid[1] * CELL // 2, view.grid[0] * CELL // 2
     normals, camera = depth.normals, depth.camera or Camera.from_exif(photo.focal)
     if normals is None:
-        if camera is None or depth.kind == "disparity" or not is_dense(depth):
+        if camera is None or depth.has_shift or not is_dense(depth):
             return {}
         shape = depth.values.shape
         small = Depth(depth.values, depth.kind, camera).resized(

@@ -28,7 +28,7 @@ def sharpened(pixels: np.ndarray, depth: Depth, device: str) -> Arrays:
     shrink = min(1, math.sqrt(_MOST_PIXELS / depth.values.size))
     shape = [round(side * shrink) for side in depth.values.shape]
     depth = depth.resized(*shape)
-    soft = depth if depth.kind == "disparity" else _blurred(depth)
+    soft = depth if depth.has_shift else _blurred(depth)
     sharp = refine(resize_photo(pixels, *shape), soft, device=device)
     return {"values": sharp.values} | ({} if sharp.sky is None else {"sky": sharp.sky})
 

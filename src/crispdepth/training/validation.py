@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from crispdepth.depth import SHIFTED_KINDS
 from crispdepth.io.encodings import normalise
 from crispdepth.io.preview import colourise, display_range
 from crispdepth.metrics.accuracy import standard_errors
@@ -64,8 +65,10 @@ def _compare(learner: Learner, batches: Batches, entry: Entry) -> tuple[np.ndarr
     known = ~np.isnan(level)
     if not known.any():
         return photo, depth, level
-    if entry.pair.kind == "disparity":
-        terms = np.stack([1 / depth, np.ones_like(depth)], 2)
+    if entry.pair.kind in SHIFTED_KINDS:
+        terms = np.stack(
+            [depth if entry.pair.kind == "affine" else 1 / depth, np.ones_like(depth)], 2
+        )
         depth = np.exp(terms @ np.linalg.lstsq(terms[known], level[known])[0])
     elif not (entry.in_metres and learner.config.kind == "metric"):
         depth *= np.exp(np.median(level[known] - np.log(depth[known])))

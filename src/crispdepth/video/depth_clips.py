@@ -10,6 +10,7 @@ from crispdepth.depth import Depth, check_scale, decode_depth, read_depth
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io import containers, tags
 from crispdepth.io.clips import decoded
+from crispdepth.io.depth_files import Stored
 from crispdepth.io.sequences import frames_of, is_pattern
 from crispdepth.io.size import check_size
 
@@ -18,7 +19,11 @@ _MOST_COLOUR = 6
 
 
 def read_depth_clip(
-    path: Path, kind: str | None = None, scale: float | None = None, missing: float | None = None
+    path: Path,
+    kind: str | None = None,
+    scale: float | None = None,
+    missing: float | None = None,
+    channel: str | None = None,
 ) -> Iterator[Depth]:
     """The options are those of `read_depth`."""
     check_scale(scale)
@@ -26,18 +31,20 @@ def read_depth_clip(
     if is_pattern(path):
         if not (files := frames_of(path)):
             raise CrispdepthError(f"{path}: matches no file")
-        return (read_depth(each, kind, scale, missing) for each in files.values())
+        return (read_depth(each, kind, scale, missing, channel) for each in files.values())
+    if channel is not None:
+        raise CrispdepthError(f"{path}: has no channels; --channel is for a sequence of files")
     if path.suffix.lower() == ".npy":
         tag, arrays = {}, _stacked(path)
     elif path.suffix.lower() in containers.SUFFIXES:
         tag = tags.of_video(path)
         tags.check_readable(tag, path)
-        arrays = (each.pixels for each in decoded(path, lambda frame: _grey(frame, path)))
+        arrays = (array for array, _ in decoded(path, lambda frame: _grey(frame, path)))
     else:
         raise CrispdepthError(
             f"{path}: is one map; a clip needs a video, an NPY of frames, or z.####.exr"
         )
-    return (decode_depth(each, tag, path, kind, scale, missing) for each in arrays)
+    return (decode_depth(Stored(each, tag), path, kind, scale, missing) for each in arrays)
 
 
 def _stacked(path: Path) -> Iterator[np.ndarray]:

@@ -12,11 +12,10 @@ from crispdepth.depth import Depth
 from crispdepth.effects.files import save_map
 from crispdepth.errors import Report
 from crispdepth.io import encodings
-from crispdepth.io.atomic import atomic
 from crispdepth.io.clips import Clip, Frame
 from crispdepth.io.movies import movie
-from crispdepth.io.photo import Photo
 from crispdepth.io.preview import draw_preview
+from crispdepth.io.results import result
 from crispdepth.io.sequences import frame_path
 from crispdepth.io.tags import Tag
 from crispdepth.video.spool import Spool
@@ -42,7 +41,7 @@ def clip_outputs(
         def add(frame: Frame, depth: Depth, is_new_shot: bool) -> None:
             for name in outputs.keys() - {*_RANGED, "npy"}:
                 path = frame_path(outputs[name], frame.timing.number)
-                save_map(path, name, Photo(frame.pixels), depth, matte)
+                save_map(path, name, frame.photo, depth, matte)
             if append is not None:
                 append(depth.values)
             if spool is not None:
@@ -57,7 +56,7 @@ def clip_outputs(
 def _stacked(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
     """An NPY header leaves room for its first axis to grow."""
     header = {"descr": "<f4", "fortran_order": False, "shape": (0,)}
-    with atomic(path) as partial, partial.open("wb") as file:
+    with result(path) as partial, partial.open("wb") as file:
         count = 0
 
         def append(values: np.ndarray) -> None:
@@ -75,7 +74,10 @@ def _write_ranged(clip: Clip, spool: Spool, outputs: Mapping[str, Path], report:
     exact = Depth(np.ones((1, 1)), spool.kind, spool.camera).tag("png") | {"range": spool.whole}
     tags: dict[str, Tag] = {
         "mkv": exact,
-        "mp4": {"kind": "disparity", "encoding": "controlnet"},
+        "mp4": {
+            "kind": "affine" if spool.kind == "affine" else "disparity",
+            "encoding": "controlnet",
+        },
         "preview": {"kind": spool.kind, "encoding": "preview"},
     }
     with ExitStack() as stack:
@@ -96,7 +98,7 @@ def _write_ranged(clip: Clip, spool: Spool, outputs: Mapping[str, Path], report:
                     movies[name](encodings.pack_controlnet(inverse, shot), timing)
                 elif name == "preview":
                     movies[name](
-                        draw_preview(inverse, depth.kind, next(frames).pixels, shot), timing
+                        draw_preview(inverse, depth.kind, next(frames).photo.pixels, shot), timing
                     )
                 else:
                     depth.save(frame_path(path, timing.number), name, span=shot)

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-import numpy as np
-
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError, Report, naming
 from crispdepth.io.clips import DEFAULT_RATE, Clip, Frame, open_clip
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.jobs import Job
+from crispdepth.io.photo import Photo
+from crispdepth.io.results import origin_of_result, remove_result
+from crispdepth.io.sequences import frames_of
 from crispdepth.video.steady import Steadier
 
-Finder = Callable[[Iterator[np.ndarray]], Iterator[Depth]]
+Finder = Callable[[Iterator[Photo]], Iterator[Depth]]
 """From frames to their depths."""
 
 
@@ -30,7 +31,7 @@ def run_clip(job: Job, find: Finder, options: Options, report: Report = lambda *
     from crispdepth.video.outputs import clip_outputs  # PyAV takes long to import
 
     clip, steadier, done, fault = open_clip(job.photo, options.rate), Steadier(), 0, None
-    pairs = _with_frames(clip, find)
+    pairs, numbers = _with_frames(clip, find), set[int]()
     with ExitStack() as stack:
         while True:
             try:
@@ -45,32 +46,44 @@ def run_clip(job: Job, find: Finder, options: Options, report: Report = lambda *
                     FORMATS[name].check(depth.kind, depth.extras)
                 add = stack.enter_context(clip_outputs(clip, job.outputs, options.matte, report))
             if options.steady:
-                depth = steadier(frame.pixels, depth)
+                depth = steadier(frame.photo, depth)
             add(frame, depth, options.steady and steadier.is_new_shot)
             done += 1
+            numbers.add(frame.timing.number)
             report("Frames", done, max(clip.count or 0, done + 1))
+    if done:
+        _remove_other_frames(job, numbers)
     if fault is not None:
         kept = f"; its first {done} frames are written" if done else ""
         raise CrispdepthError(naming(job.photo, fault) + kept)
 
 
+def _remove_other_frames(job: Job, numbers: set[int]) -> None:
+    """A longer clip's last run left them, and they would pass for this one's."""
+    for pattern in (path for format, path in job.plan.items() if format.folder):
+        for number, path in frames_of(pattern).items():
+            if number not in numbers and origin_of_result(path) is not None:
+                remove_result(path)
+
+
 def _with_frames(clip: Clip, find: Finder) -> Iterator[tuple[Depth, Frame]]:
     waiting = deque[Frame]()
 
-    def pixels() -> Iterator[np.ndarray]:
+    def photos() -> Iterator[Photo]:
         for frame in clip.frames():
             waiting.append(frame)
-            yield frame.pixels
+            yield frame.photo
 
-    return ((depth, waiting.popleft()) for depth in find(pixels()))
+    return ((depth, waiting.popleft()) for depth in find(photos()))
 
 
-def paired(depths: Iterator[Depth], sharpen: Callable[[np.ndarray, Depth], Depth]) -> Finder:
-    def find(frames: Iterator[np.ndarray]) -> Iterator[Depth]:
-        for pixels in frames:
+def paired(depths: Iterator[Depth], sharpen: Callable[[Photo, Depth], Depth]) -> Finder:
+    def find(frames: Iterator[Photo]) -> Iterator[Depth]:
+        for photo in frames:
             if (depth := next(depths, None)) is None:
                 raise CrispdepthError("its depth has fewer frames")
-            yield sharpen(pixels, depth) if depth.valid.any() else depth.resized(*pixels.shape[:2])
+            shape = photo.pixels.shape[:2]
+            yield sharpen(photo, depth) if depth.valid.any() else depth.resized(*shape)
         if next(depths, None) is not None:
             raise CrispdepthError("its depth has more frames")
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.depth import Depth
+from crispdepth.depth import Depth, inverted
 from crispdepth.io import encodings
 from crispdepth.io.clips import Timing
 from crispdepth.io.encodings import Span
@@ -45,6 +45,6 @@ class Spool:
             packed, low, high, has_sky, timing, shot = pickle.load(self.file)
             codes = np.asarray(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED))
             inverse = encodings.unpack_inverse(codes, low, high)
-            values = inverse if self.kind == "disparity" else 1 / inverse
+            values = inverted(inverse, self.kind)
             depth = Depth(values, self.kind, self.camera, codes == 1 if has_sky else None)
             yield depth, timing, self.shots[shot] if np.isfinite(self.shots[shot][0]) else (0, 0)

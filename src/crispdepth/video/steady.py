@@ -10,13 +10,14 @@ import numpy as np
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
+from crispdepth.nn.nearby import domain_transform
 from crispdepth.snap.levels import FAR, without_holes
 from crispdepth.video.motion import Motion, find_motion, small_copy
 
 _KEEP, _KEEP_OUTLINE = 0.88, 0.85
 """The past's share in a surface, and in the place of an outline."""
 _SAME_SURFACE, _MOST_LAG, _STEP, _BEND = 0.1, 0.05, 0.05, 0.008
-_RELEASE = {"metric": 0.1, "relative": 0.02, "disparity": 0.01}
+_RELEASE = {"metric": 0.1, "relative": 0.02, "disparity": 0.01, "affine": 0.01}
 """The share of the held scale that returns to the model's own in each frame, so it cannot drift."""
 
 
@@ -34,8 +35,8 @@ class Steadier:
         if depth.values.shape != pixels.shape[:2]:
             raise CrispdepthError("the depth is not the size of its frame; refine it first")
         small, before = small_copy(pixels), self._small
-        if not depth.valid.any():
-            self._small = None
+        if not depth.valid.any() or np.nanmin(depth.values) == np.nanmax(depth.values):
+            self._small, self.is_new_shot = None, True  # as in a fade's black frame
             return depth
         motion = None
         if before is not None and self._inverse.shape == depth.values.shape:
@@ -45,7 +46,7 @@ class Steadier:
             self._inverse = self._outlines = inverse
             return depth
         self._advance(inverse, depth, motion)
-        values = self._inverse if depth.kind == "disparity" else 1 / self._inverse
+        values = depth.values_of(self._inverse)
         return _with_values(depth, np.where(depth.valid, values, np.nan))
 
     def _advance(self, inverse: np.ndarray, depth: Depth, motion: Motion) -> None:
@@ -54,14 +55,14 @@ class Steadier:
         new, old = [each[every][sure[every]] for each in (inverse, motion.carry(self._inverse))]
         # As the camera advances, depth truly shrinks, and a held scale would hide that.
         hold = max(0, 1 - _RELEASE[depth.kind] - 15 * abs(motion.growth))
-        gain, shift = _fit(new, old, depth.kind == "disparity")
+        gain, shift = _fit(new, old, depth.has_shift)
         inverse, past, outlines = (
             each * (1 + hold * (gain - 1)) + hold * shift
             for each in (inverse, (self._inverse - shift) / gain, (self._outlines - shift) / gain)
         )
 
         low, high = inverse.min(), inverse.max()
-        floor = low - FAR * (high - low or 1) if depth.kind == "disparity" else np.float32(0)
+        floor = low - FAR * (high - low or 1) if depth.has_shift else np.float32(0)
         now, past, outlines = (
             np.log((each - floor).clip((low - floor) / 2)) for each in (inverse, past, outlines)
         )
@@ -109,15 +110,7 @@ def _surface_change(now: np.ndarray, past: np.ndarray, motion: Motion) -> np.nda
     leeway = np.exp((np.median(now[::8, ::8]) - np.maximum(now, was)).clip(0, 1.5))
     weight = is_calm * motion.trust * (2 - np.abs(change) / (_SAME_SURFACE * leeway)).clip(0, 1)
     change = change.clip(-_MOST_LAG * leeway, _MOST_LAG * leeway)
-    spread = cv2.ximgproc.dtFilter(
-        now,
-        np.dstack([weight * change, weight]),
-        max(now.shape) / 40,
-        0.2,
-        None,
-        cv2.ximgproc.DTF_RF,
-        2,
-    )
+    spread = domain_transform(now, np.dstack([weight * change, weight]), max(now.shape) / 40, 0.2)
     around = spread[..., 0] / (spread[..., 1] + 0.02)
     return np.float32(_KEEP) * (around + weight * (change - around))
 
@@ -125,7 +118,7 @@ def _surface_change(now: np.ndarray, past: np.ndarray, motion: Motion) -> np.nda
 def _with_values(depth: Depth, values: np.ndarray) -> Depth:
     """All sky keeps one depth, beyond everything else, and its mask follows the outline."""
     sky = depth.sky
-    if sky is not None and depth.has_flat_sky and not sky.all() and depth.kind != "disparity":
+    if sky is not None and depth.has_flat_sky and not sky.all() and not depth.has_shift:
         inner = cv2.erode(sky.view(np.uint8), np.ones((9, 9), np.uint8)) > 0
         far = np.median(values[inner if inner.any() else sky][::7])
         outer = cv2.dilate(sky.view(np.uint8), np.ones((9, 9), np.uint8)) > 0

@@ -1,7 +1,8 @@
 """Published data sets, read from their own folders.
 
 Each module has `rows(folder)`, which yields a split's name and a manifest row for each pair. One
-whose files need more than a scale also has `decode(image, depth)`.
+whose files need more than a scale also has `decode(image, depth)`. It may also have
+`decode_truth`, for the depth that is scored, and `edge_map(depth)`.
 """
 
 import logging

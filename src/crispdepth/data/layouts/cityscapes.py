@@ -36,7 +36,7 @@ def rows(folder: Path) -> Rows:
 
 def decode(image: Path, depth: Path) -> tuple[Photo, Depth]:
     """A code p above 0 is a disparity of (p − 1) / 256 pixels."""
-    calibration, codes = _calibration(depth), read_array(depth)[0].astype(np.float32)
+    calibration, codes = _calibration(depth), read_array(depth).values.astype(np.float32)
     disparity = np.where(codes > 1, (codes - 1) / 256, np.nan)
     product = calibration["extrinsic"]["baseline"] * calibration["intrinsic"]["fx"]
     return read_photo(image), Depth(product / disparity, "metric")

@@ -10,7 +10,7 @@ from crispdepth.io.photo import Photo, read_mask, read_photo
 def rows(folder: Path) -> Rows:
     for mask in find(folder, "mask_invalid/*.png", 2):
         root = mask.parents[1]
-        text = (root / "calib" / f"{mask.stem}.txt").read_text()
+        text = (root / "calib" / f"{mask.stem}.txt").read_text(encoding="utf-8-sig")
         camera = (
             dict(zip(("fx", "fy", "cx", "cy"), numbers(text), strict=True))
             if len(numbers(text)) == 4
@@ -28,3 +28,7 @@ def decode(image: Path, depth: Path) -> tuple[Photo, Depth]:
     for name in ("mask_invalid", "mask_transp"):
         metres *= read_mask(depth.parents[1] / name / depth.name) > 0
     return read_photo(image), Depth(metres, "metric")
+
+
+def edge_map(depth: Path) -> Path:
+    return depth.parents[1] / "edges" / depth.name

@@ -28,6 +28,6 @@ def rows(folder: Path) -> Rows:
 def _selection(folder: Path) -> Rows:
     for depth in find(folder, "groundtruth_depth/*_groundtruth_depth_*.png", 3):
         root, stem = depth.parents[1], depth.stem.replace("groundtruth_depth", "image")
-        camera = intrinsics((root / "intrinsics" / f"{stem}.txt").read_text())
+        camera = intrinsics((root / "intrinsics" / f"{stem}.txt").read_text(encoding="utf-8-sig"))
         image = root / "image" / f"{stem}.png"
         yield "test", {"image": image, "depth": depth, "scale": _SCALE, **camera}

@@ -28,12 +28,15 @@ def rows(folder: Path) -> Rows:
 def decode(image: Path, depth: Path) -> tuple[Photo, Depth]:
     """Depth is baseline × focal length / (disparity + offset). The older scenes hold full-size
     disparities at every size, with 0 for unknown."""
-    disparity = read_array(depth)[0].astype(np.float32)
+    disparity = read_array(depth).values.astype(np.float32)
     if depth.suffix == ".pfm":
         calibration = settings(depth.with_name("calib.txt"), "=")
         product = float(calibration["baseline"]) / 1000 * intrinsics(calibration["cam0"])["fx"]
         disparity += float(calibration["doffs"])
     else:
-        product, offset = _BASELINE * _FOCAL, float(depth.with_name("dmin.txt").read_text())
+        product, offset = (
+            _BASELINE * _FOCAL,
+            float(depth.with_name("dmin.txt").read_text(encoding="utf-8-sig")),
+        )
         disparity = np.where(disparity > 0, disparity + offset, np.nan)
     return read_photo(image), Depth(product / np.where(disparity > 0, disparity, np.nan), "metric")

@@ -35,7 +35,7 @@ def _splits(packed: Path) -> dict[str, list[int]]:
         return {ALL: list(range(1, len(file["depths"]) + 1))}
 
 
-def decode(image: Path, depth: Path) -> tuple[Photo, Depth]:
+def decode(image: Path, depth: Path, name: str = "depths") -> tuple[Photo, Depth]:
     """For the packed file, `image` is no file but a frame's number. HDF5 reverses MATLAB's axes."""
     if depth.suffix != ".mat":
         return read_photo(image), read_depth(depth, "metric", 1000)
@@ -43,4 +43,9 @@ def decode(image: Path, depth: Path) -> tuple[Photo, Depth]:
 
     with h5py.File(depth) as file:
         at = int(image.name) - 1
-        return read_photo(file["images"][at].T), Depth(file["depths"][at].T, "metric")
+        return read_photo(file["images"][at].T), Depth(file[name][at].T, "metric")
+
+
+def decode_truth(image: Path, depth: Path) -> tuple[Photo, Depth]:
+    """The protocol scores what the sensor measured, and not the in-painted `depths`."""
+    return decode(image, depth, "rawDepths")

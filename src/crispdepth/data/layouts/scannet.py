@@ -11,12 +11,14 @@ from crispdepth.io.photo import Photo, read_photo
 
 
 def _camera(scan: Path, sensor: str) -> dict[str, float]:
-    return intrinsics((scan / "intrinsic" / f"intrinsic_{sensor}.txt").read_text())
+    return intrinsics(
+        (scan / "intrinsic" / f"intrinsic_{sensor}.txt").read_text(encoding="utf-8-sig")
+    )
 
 
 def rows(folder: Path) -> Rows:
     lists = find(folder, "scannetv2_val.txt", 2)
-    held = {name for each in lists for name in each.read_text().split()}
+    held = {name for each in lists for name in each.read_text(encoding="utf-8-sig").split()}
     for calibration in find(folder, "intrinsic/intrinsic_color.txt", 2):
         scan = calibration.parents[1]
         split = "test" if scan.name in held or scan.parent.name == "scans_test" else "train"

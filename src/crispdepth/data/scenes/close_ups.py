@@ -57,7 +57,7 @@ def surface(p: Palette) -> Scene:
     distance, fov = 0.3 * 12 ** rng.random(), rng.uniform(0.4, 1.1)
     span = 2 * distance * np.tan(fov / 2)
     lean = rng.normal(0, 0.35, 2).clip(-0.7, 0.7) * (rng.random() < 0.4)
-    turn = rotation(*lean, rng.uniform(0, 7) * rng.integers(2))
+    turn = rotation(lean[0], lean[1], rng.uniform(0, 7) * rng.integers(2))
     light = rng.uniform([-3, -3, 0], [3, 3, 3]) * span
     scene = Scene(np.zeros(3), turn, fov, light, span / 4, nearest=0.05)
     name = str(rng.choice(["pebbles", "pebbles", "tiles", "noise", "grain", "stripes"]))

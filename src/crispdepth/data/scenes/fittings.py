@@ -108,7 +108,7 @@ def wires(p: Palette) -> list[Mesh]:
     """A bundle of lines overhead, whose ends are out of sight."""
     rng, parts = p.rng, []
     skin = p.plain(np.full(3, 0.03) if rng.random() < 0.6 else None)
-    ends = rng.normal([[-9, 2.6, 0], [0, 1.8, 0], [9, 2.6, 0]], [0, 0.8, 0.5])
+    ends = rng.normal(np.array([[-9, 2.6, 0], [0, 1.8, 0], [9, 2.6, 0]]), [0, 0.8, 0.5])
     for _ in range(rng.integers(1, 7)):
         path = curve(rng.normal(ends, [0, 0.35, 0.1]), 32)
         parts.append(tube(path, rng.uniform(0.008, 0.022), skin, 5))

@@ -1,11 +1,13 @@
 """Cast rays at a scene with Embree."""
 
+import platform
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from embreex import mesh_construction, rtcore_scene
 
 from crispdepth.data.scenes.scene import Scene
+from crispdepth.errors import CrispdepthError
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -28,8 +30,24 @@ class Hits:
     uv: np.ndarray
 
 
+def _embree() -> tuple[Any, Any]:
+    try:
+        from embreex import mesh_construction, rtcore_scene
+    except ImportError as error:
+        if platform.machine().lower() in ("x86_64", "amd64"):
+            raise CrispdepthError(
+                'rendering needs embreex; in the checkout, run: pip install ".[train]"'
+            ) from error
+        raise CrispdepthError(
+            "rendering needs embreex, which has no wheel for ARM; render on an x86-64 machine, "
+            "or train with rendered = 0 in the config"
+        ) from error
+    return mesh_construction, rtcore_scene
+
+
 class Tracer:
     def __init__(self, scene: Scene) -> None:
+        mesh_construction, rtcore_scene = _embree()
         groups = [scene.stage, *scene.objects]
         parts = [part for group in groups for part in group]
         self.materials = [part.material for part in parts]

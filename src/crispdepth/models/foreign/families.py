@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from crispdepth.camera import Camera
-from crispdepth.depth import Depth, Kind
+from crispdepth.depth import SHIFTED_KINDS, Depth, Kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.models.base import Model
 from crispdepth.models.foreign.checkpoint import Checkpoint
@@ -66,7 +66,7 @@ class Family(Model):
     @torch.inference_mode()
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
         values = self._estimate(self._workable(pixels))
-        values = values if self.kind == "disparity" else values.clip(_NEAREST)
+        values = values if self.kind in SHIFTED_KINDS else values.clip(_NEAREST)
         return replace(Depth(values, self.kind).resized(*pixels.shape[:2]), camera=camera)
 
     def _workable(self, pixels: np.ndarray) -> np.ndarray:
@@ -146,12 +146,9 @@ class ZoeDepth(Family):
     def _defaults(self) -> dict[str, Any]:
         return {"ensure_multiple_of": 32}
 
-    def _estimate(self, pixels: np.ndarray) -> np.ndarray:
-        values, inner = super()._estimate(pixels), pixels.shape[:2]
-        if not self.settings.get("do_pad", True):
-            return values
-        outer = tuple(side + 2 * int(3 * math.sqrt(side / 2)) for side in inner)
-        return _without_padding(values, inner, outer)
+    def _process(self, pixels: np.ndarray, **options: Any) -> Tensor:
+        """Its processor pads by reflection, which widens the view and so inflates the metres."""
+        return super()._process(pixels, **options, do_pad=False)
 
 
 class DepthPro(Family):

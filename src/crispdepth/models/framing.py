@@ -1,0 +1,108 @@
+"""What in a frame is no picture: black bars, or all of a blank frame."""
+
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+
+from crispdepth.camera import Camera
+from crispdepth.depth import Depth
+from crispdepth.sharpedge.sky import BEYOND
+
+Box = tuple[slice, slice]
+_BLACK, _RINGING, _BLANK = 20, 36, 4
+"""In 8-bit levels: a bar's mean, what compression adds to that, and a blank frame's range."""
+_LEAST_BAR, _LEAST_PICTURE, _EDGE_SHARE = 0.01, 0.2, 0.4
+
+
+def picture_box(pixels: np.ndarray) -> Box:
+    """The rows and columns inside any black bars."""
+    rows = _between_bars(pixels)
+    columns = _between_bars(pixels[rows].swapaxes(0, 1))
+    return _between_bars(pixels[:, columns]) if columns.start else rows, columns
+
+
+def _between_bars(pixels: np.ndarray) -> slice:
+    """A bar is evenly black, and ends in a straight edge. It has a partner across the frame,
+    unless it is pure black: a night sky or a dark table is no bar."""
+    lines, count = pixels[:, :: max(1, pixels.shape[1] // 256)], len(pixels)
+    if min(lines[0].mean(), lines[-1].mean()) > _BLACK:
+        return slice(0, count)
+    grey = cv2.cvtColor(np.ascontiguousarray(lines), cv2.COLOR_RGB2GRAY)  # colour bleeds far
+    ends = grey, grey[::-1]
+    bars = [_bar(end) for end in ends]
+    for own, end in enumerate(ends):  # subtitles or a dark scene may hide one of a pair
+        if not bars[own] and (other := bars[1 - own]):
+            if np.median(end[:other], 1).max() <= np.median(ends[1 - own][:other]) + 2:
+                bars[own] = other
+            elif ends[1 - own][:other].mean() > 1:
+                bars[1 - own] = 0
+    is_sound = count - sum(bars) >= max(1, _LEAST_PICTURE * count)
+    return slice(bars[0], count - bars[1]) if is_sound else slice(0, count)
+
+
+def _bar(lines: np.ndarray) -> int:
+    black = np.median(lines[0])
+    is_black = (lines.mean(1) <= black + 9) & (np.quantile(lines, 0.99, 1) <= black + _RINGING)
+    width = int(is_black.argmin())
+    if black > _BLACK or width < max(2, _LEAST_BAR * len(lines)) or lines[: width // 2].std() > 2:
+        return 0
+    return width * bool(np.mean(lines[width : width + 2].max(0) > black + 14) >= _EDGE_SHARE)
+
+
+def camera_in(camera: Camera | None, box: Box, sign: int = 1) -> Camera | None:
+    """For the picture inside `box`. With a `sign` of −1, for the frame around it."""
+    if camera is None or camera.cx is None or camera.cy is None:
+        return camera
+    cx, cy = camera.cx - sign * box[1].start, camera.cy - sign * box[0].start
+    return Camera(camera.fx, camera.fy, cx, cy, camera.source)
+
+
+def with_bars(depth: Depth, box: Box, shape: tuple[int, ...]) -> Depth:
+    """The whole frame's depth, from its picture's. The bars count as sky: flat, and farthest."""
+    if depth.values.shape == shape[:2] or not depth.valid.any():
+        return depth.resized(*shape[:2])
+    low, high = np.nanmin(depth.inverse), np.nanmax(depth.inverse)
+    if not depth.has_flat_sky:
+        low = low - 0.05 * (high - low or 1) if depth.has_shift else low / BEYOND
+    far = depth.values[depth.sky][0] if depth.has_flat_sky else depth.values_of(np.asarray(low))
+    sky = np.zeros(depth.values.shape, bool) if depth.sky is None else depth.sky
+    fills = {"confidence": 0, "normals": (0, 0, 1)}
+    extras = {name: partial(_framed, depth, name, fills[name], box, shape) for name in depth.extras}
+    return Depth(
+        _framed(depth, "values", far, box, shape),
+        depth.kind,
+        camera_in(depth.camera, box, -1),
+        _framed(replace(depth, sky=sky, confidence=None, normals=None), "sky", True, box, shape),
+        **extras,
+    )
+
+
+def _framed(depth: Depth, name: str, fill: object, box: Box, shape: tuple[int, ...]) -> np.ndarray:
+    inner = getattr(depth, name)
+    outer = np.full((*shape[:2], *inner.shape[2:]), fill, inner.dtype)
+    outer[box] = inner
+    return outer
+
+
+def flat_if_blank(depth: Depth, pixels: np.ndarray) -> Depth:
+    """A frame of one colour shows no shape, whatever a network makes of it."""
+    glance = pixels[:: max(1, len(pixels) // 16), :: max(1, pixels.shape[1] // 16)]
+    if np.ptp(glance, axis=(0, 1)).max() > 4 * _BLANK:
+        return depth
+    smooth = cv2.blur(np.ascontiguousarray(pixels), (5, 5))
+    if np.ptp(smooth, axis=(0, 1)).max() > _BLANK or not depth.valid.any():
+        return depth
+    shape = depth.values.shape
+    extras = {
+        "confidence": np.zeros(shape, np.float32),
+        "normals": np.full((*shape, 3), (0, 0, 1), np.float32),
+    }
+    return Depth(
+        np.full(shape, np.nanmedian(depth.values)),
+        depth.kind,
+        depth.camera,
+        None if depth.sky is None else np.zeros(shape, bool),
+        **{name: extras[name] for name in depth.extras},
+    )

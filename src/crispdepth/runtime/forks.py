@@ -1,0 +1,52 @@
+"""Keep a loaded model working in a forked child, which inherits none of its parent's threads."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+_changed, _busy = threading.Condition(), [0]
+
+
+def begin_work() -> None:
+    """A fork waits until the matching `end_work`, which may come from another thread."""
+    with _changed:
+        _busy[0] += 1
+
+
+def end_work() -> None:
+    with _changed:
+        _busy[0] -= 1
+        _changed.notify_all()
+
+
+@contextmanager
+def no_fork() -> Iterator[None]:
+    begin_work()
+    try:
+        yield
+    finally:
+        end_work()
+
+
+def _before() -> None:
+    _changed.acquire()
+    _changed.wait_for(lambda: not _busy[0])
+
+
+def _in_child() -> None:
+    """torch's OpenMP would wait for ever on its parent's threads."""
+    _changed.release()
+    if (torch := sys.modules.get("torch")) is not None:
+        torch.set_num_threads(1)
+
+
+@cache
+def guard() -> None:
+    """From now on."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=_before, after_in_parent=_changed.release, after_in_child=_in_child
+        )
