@@ -26,8 +26,9 @@ from crispdepth.io.preview import colourise
 from crispdepth.models.folder import read_model, read_trunk
 from crispdepth.models.presets import find_model
 from crispdepth.nn.grid import CELL, resize_photo, token_grid
+from crispdepth.nn.hub import HUB_TRUNK
 from crispdepth.nn.trunk import normalise_photo
-from crispdepth.sharpedge.design import Design
+from crispdepth.sharpedge.design import VERSION_1, Design
 from crispdepth.sharpedge.labels import gradient_label, level_map
 from crispdepth.snap.levels import without_holes
 from crispdepth.training.recipe import Recipe, Source
@@ -44,6 +45,13 @@ FILTERS = {
     },
 }
 NO_GRADIENT = {"gradient": 0, "gradient_anchor": 0}
+
+
+def design(decoder: str = "crf", **settings: object) -> Design:
+    """With the paper's decoders, and none of our additions to the full-size stage."""
+    return Design(**VERSION_1 | {"decoder": decoder, **settings})
+
+
 PLAIN = {"masking": "none", "loss": {"saliency": 0}, "data": "sound"}
 VARIANTS: dict[str, dict[str, object]] = {
     FULL: {},
@@ -52,13 +60,13 @@ VARIANTS: dict[str, dict[str, object]] = {
     "Random masks": {"masking": "random"},
     "No saliency prior": {"loss": {"saliency": 0}},
     "No gradient prior": {"loss": NO_GRADIENT},
-    "Fusion by addition": {"design": Design(fusion="sum")},
-    "Fusion by multiplication": {"design": Design(fusion="product")},
-    "NeWCRFs alone": {**PLAIN, "design": Design(branches=1)},
-    "Trap alone": {**PLAIN, "design": Design("trap", branches=1)},
-    "Trap with the method": {"design": Design("trap")},
-    "Bins alone": {**PLAIN, "design": Design("bins", branches=1)},
-    "Bins with the method": {"design": Design("bins")},
+    "Fusion by addition": {"design": design(fusion="sum")},
+    "Fusion by multiplication": {"design": design(fusion="product")},
+    "NeWCRFs alone": {**PLAIN, "design": design(branches=1)},
+    "Trap alone": {**PLAIN, "design": design("trap", branches=1)},
+    "Trap with the method": {"design": design("trap")},
+    "Bins alone": {**PLAIN, "design": design("bins", branches=1)},
+    "Bins with the method": {"design": design("bins")},
     "Damaged: no filter": {"data": "damaged"},
     **{f"Damaged: γ = {each}": {"data": f"damaged_{each}"} for each in (0.6, 0.8, 0.9)},
     "Damaged: spectral-residual RGB saliency": {"data": "by_saliency"},
@@ -186,6 +194,7 @@ def main(
     base = Recipe(
         start="scratch", masking="structured", validation=0, steps=steps, learning_rate=0.003
     )
+    base = replace(base, trunk=HUB_TRUNK, design=design())
     base = replace(
         base, batch=4, window=20, detail=6, checkpoint_every=steps, cache=cache, cache_gb=40
     )

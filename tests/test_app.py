@@ -6,11 +6,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import numpy as np
 import pytest
 from PIL import Image
@@ -67,10 +69,12 @@ def test_it_serves_this_machine_and_its_own_files_alone(server):
 
 def test_a_file_that_was_not_uploaded_is_not_read(server):
     Image.fromarray(SCENE.view()).save(path := server.home / "private.png")
-    photo = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
-    given = {"data": [None, photo]}
-    event = json.loads(ask(f"{server.address}/gradio_api/call/take_photo", given)[1])["event_id"]
-    assert "event: error" in ask(f"{server.address}/gradio_api/call/take_photo/{event}")[1]
+    api = f"{server.address}/gradio_api"
+    sent = httpx.post(f"{api}/upload", files={"files": path.read_bytes()}, trust_env=False)
+    for file, outcome in ((sent.json()[0], "complete"), (str(path), "error")):
+        given = {"data": [None, {"path": file, "meta": {"_type": "gradio.FileData"}}]}
+        event = json.loads(ask(f"{api}/call/take_photo", given)[1])["event_id"]
+        assert f"event: {outcome}" in ask(f"{api}/call/take_photo/{event}")[1]
 
 
 @pytest.fixture
@@ -171,8 +175,11 @@ def test_nothing_of_one_photo_outlives_it(page, tmp_path):
     page.get_by_role("checkbox", name="Parallax loop").uncheck()
     seen = set()
     page.get_by_role("button", name="Make files").click()  # it waits for the first photo's
-    while "second_depth.png" not in seen:
-        seen |= set(page.locator("#files a[download]").evaluate_all("as => as.map(a => a.download)"))
+    deadline = time.monotonic() + 120
+    while "second_depth.png" not in seen and time.monotonic() < deadline:
+        seen |= set(
+            page.locator("#files a[download]").evaluate_all("as => as.map(a => a.download)")
+        )
     assert seen == {"second_depth.png"}
 
 
@@ -183,7 +190,7 @@ def test_the_page_keeps_choices_explains_depth_and_shows_no_error(page, tmp_path
     Image.fromarray(centimetres).save(tmp_path / "z.png")
     page.evaluate(
         """new MutationObserver(() => {
-            window.erred ||= !!document.querySelector(".toast-body.error, span.error");
+            window.erred ||= document.querySelector(".toast-body.error, span.error")?.outerHTML;
         }).observe(document.body, {childList: true, subtree: true})"""
     )
     drop(page, "photo", tmp_path / "a.png")
@@ -224,7 +231,7 @@ def test_the_page_keeps_choices_explains_depth_and_shows_no_error(page, tmp_path
     page.get_by_label("number input for Aperture").fill("4")
     open_tab(page, "Download")
     expect(page.locator("#files a[download]")).to_have_count(0)
-    assert not page.evaluate("window.erred")
+    assert page.evaluate("window.erred") is None
 
 
 def test_the_3d_view_follows_a_typed_ratio_and_starts_afresh_for_a_new_photo(page, tmp_path):

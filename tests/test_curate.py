@@ -177,3 +177,21 @@ def test_a_users_file_is_not_overwritten(cli, faulty, tmp_path, name):
 def test_a_bad_option_is_named(cli, faulty, tmp_path):
     cli("curate", faulty, "-o", tmp_path, "--keep", 67, fails="--keep is above 0 and at most 1")
     cli("curate", faulty, "-o", tmp_path, "--score", "best", fails="judge or sacf")
+
+
+def test_a_killed_run_goes_on_where_it_stopped(faulty, tmp_path):
+    scored = []
+
+    def watch(stage, done, _):
+        if stage == "Scoring":
+            scored.append(done)
+            if len(scored) == 4:
+                raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        curate(faulty, tmp_path, report=watch)
+    with (tmp_path / ".journal").open("a") as file:
+        file.write('{"score": 0.9')
+    curate(faulty, tmp_path, report=watch)
+    assert scored == [1, 2, 3, 4, 5, 6]
+    assert [row["keep"] for row in table(tmp_path / "scores.csv")] == list("100000")

@@ -72,7 +72,7 @@ def readers_files(tmp_path_factory, tiny_models):
             for each in (av.VideoFrame.from_ndarray(picture, "rgb24"), None):
                 file.mux(stream.encode(each))
     shutil.copytree(ROOT / "examples", folder / "examples")
-    shutil.copytree(presets.WEIGHTS, folder / "weights")
+    shutil.copytree(presets.WEIGHTS, folder / "weights", ignore=shutil.ignore_patterns("trunk"))
     for name, tiny in (("general", tiny_models.relative), ("indoor", tiny_models.metric)):
         shutil.copytree(tiny, folder / "weights" / name, dirs_exist_ok=True)
     return folder
@@ -96,6 +96,8 @@ def run_command(words, cli):
         check_options(words)
     elif words[0] not in OTHER_PROGRAMS:
         assert words[0] == "crispdepth", words
+        if "--minutes" in words:
+            del words[words.index("--minutes") : words.index("--minutes") + 2]
         cli(*words[1:], *SHORTER.get(words[1], ()))
 
 

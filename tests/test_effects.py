@@ -195,7 +195,7 @@ def test_disparity_takes_the_stated_ratio():
         ("bokeh a.png --depth a.exr -o b.jpg --focus left", "X,Y"),
         ("bokeh a.png --kind metric -o b.jpg", "describe --depth"),
         ("photo3d a.png --depth a.exr --model indoor -o b.mp4", "not both"),
-        ("cloud a.png --depth a.exr -o theirs.ply", "not an earlier result"),
+        ("cloud a.png --depth a.exr -o theirs.ply", "did not write"),
         ("cloud a.png --depth a.exr -o b.ply --focal 3 --fov 3", "not both"),
         ("cloud a.png --depth z.npy --kind disparity -o b.ply", "give --ratio"),
     ],

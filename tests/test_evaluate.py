@@ -99,7 +99,7 @@ def test_the_report_is_worst_first_and_names_stay_text(score, tmp_path):
     page = (tmp_path / "r" / "index.html").read_text(encoding="utf-8")
     assert "<img src=x" not in page
     assert page.index("<h3>&lt;img src=x") < page.index("<h3>a.jpg")
-    assert page.count("data:image/") == 2 * 12
+    assert page.count("data:image/") == 2 * 14
 
 
 def test_only_an_earlier_result_is_replaced(cli, score, manifest, tmp_path):
@@ -108,8 +108,8 @@ def test_only_an_earlier_result_is_replaced(cli, score, manifest, tmp_path):
     (tmp_path / "index.html").write_text("mine")
     command = "evaluate", manifest, "--predictions", tmp_path / "found"
     cli(*command, "--json", manifest, fails="is an input")
-    cli(*command, "--json", tmp_path / "found" / "a.exr", fails="not an earlier result")
-    cli(*command, "--report", tmp_path, fails="not an earlier result")
+    cli(*command, "--json", tmp_path / "found" / "a.exr", fails="is an input")
+    cli(*command, "--report", tmp_path, fails="did not write")
 
 
 def test_a_model_scores_as_its_saved_predictions_do(cli, scenes, tiny_models, tmp_path):

@@ -111,7 +111,7 @@ def test_a_file_that_differs_is_not_written(cli, tmp_path, tiny_models, monkeypa
     ("options", "cause"),
     [
         ("-o a.pt", "ends in .onnx"),
-        ("-o theirs.onnx", "not an earlier result"),
+        ("-o theirs.onnx", "did not write"),
         ("-o a.onnx --quality best", "fast or balanced"),
         ("-o a.onnx --model some/hub-name", "only presets"),
     ],

@@ -104,10 +104,13 @@ def assert_same_map(ours, theirs):
     ],
 )
 def test_a_family_matches_its_own_processing(tmp_path, photo, monkeypatch, family, kind):
+    """But for ZoeDepth's padding, which inflates its metres."""
     torchvision = SimpleNamespace(resize=resized, InterpolationMode=SimpleNamespace(BICUBIC=None))
     monkeypatch.setattr(image_processing_pil_zoedepth, "tvF", torchvision, raising=False)
     config, processor = family()
-    found = save(tmp_path, config, processor)(**processor(photo, return_tensors="pt"))
+    network = save(tmp_path, config, processor)
+    processor.do_pad = False
+    found = network(**processor(photo, return_tensors="pt"))
     theirs = processor.post_process_depth_estimation(found, [photo.shape[:2]])[0]["predicted_depth"]
     model = crispdepth.load(tmp_path)
     ours = model.predict(photo, refiner="none")

@@ -30,7 +30,7 @@ def test_what_alpha_hides_reaches_nothing(cli, tiny_models, photo, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     Depth(np.linspace(1, 3, 80 * 120).reshape(80, 120), "metric").save("z.exr")
     for name, hidden in (("a", 0), ("b", photo[::-1])):
-        colours = np.where(ALPHA[..., None] > 0, photo, hidden).astype(np.uint8)
+        colours = np.where(ALPHA[..., None] == 255, photo, hidden).astype(np.uint8)
         Image.fromarray(np.dstack([colours, ALPHA])).save(f"{name}.png")
         options = "--model", tiny_models.metric, "--format", ",".join(FORMATS)
         cli("predict", f"{name}.png", "-o", "out", *options)

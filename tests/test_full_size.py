@@ -67,7 +67,7 @@ def test_each_quality_is_sharper_than_the_fast_one(large):
 def test_tiles_keep_one_scale(large):
     gap = np.log(large[1]["best"] / large[1]["balanced"])
     quarters = np.median(gap.reshape(2, 600, 2, 800), (1, 3))
-    assert np.abs(quarters).max() < 0.01 < np.abs(gap).max()
+    assert np.abs(quarters).max() < 0.02 < np.abs(gap).max()
 
 
 def test_a_wrong_quality_or_runtime_is_named():

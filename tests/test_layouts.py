@@ -32,6 +32,7 @@ def nyu_packed(root):
     with h5py.File(root / "nyu_depth_v2_labeled.mat", "w") as file:
         file["images"] = np.stack([PHOTO.T] * 3)
         file["depths"] = np.stack([wall(each, dtype=np.float32).T for each in (9, 2.5, 9)])
+        file["rawDepths"] = np.where(np.arange(24) < 12, 0, file["depths"][()])
     savemat(root / "splits.mat", {"trainNdxs": [[1], [3]], "testNdxs": [[2]]})
     return 518.8579
 
@@ -176,3 +177,16 @@ def test_what_a_folder_lacks_is_named(tmp_path):
     (tmp_path / "raw/2011_09_26/calib_cam_to_cam.txt").unlink()
     with pytest.raises(CrispdepthError, match=r"as kitti: .*calib_cam_to_cam.txt No such file"):
         read_manifest(tmp_path)
+
+
+def test_nyu_is_scored_on_what_its_sensor_measured(tmp_path):
+    nyu_packed(tmp_path)
+    (pair,) = read_manifest(tmp_path, "test")
+    assert np.flatnonzero(pair.read(as_truth=True)[1].valid.any(1)).tolist() == list(range(12, 24))
+
+
+def test_ibims_is_scored_on_its_own_edge_maps(tmp_path):
+    ibims(tmp_path)
+    put(tmp_path / "ibims1_core_raw/edges/lab_01.png", np.eye(24, 32, dtype=np.uint8))
+    (pair,) = read_manifest(tmp_path, "test")
+    np.testing.assert_array_equal(pair.read_edges((24, 32)), np.eye(24, 32))

@@ -19,9 +19,9 @@ from crispdepth.training.views import View
 
 @pytest.mark.parametrize("layout", ["room", "tabletop", "surface"])
 def test_rendered_normals_are_those_of_the_rendered_depth(layout):
-    depth = render_scene(2, (96, 128), layout=layout).depth
+    depth = render_scene(1, (96, 128), layout=layout).depth
     errors = angles(depth.normals, normals_from_depth(depth.values, depth.camera, 1))
-    assert np.nanquantile(errors, 0.3) < 0.1
+    assert np.nanmedian(errors) < 0.1
 
 
 def test_a_manifest_brings_them_back(scenes):

@@ -1,5 +1,6 @@
 """The program as a separate process."""
 
+import json
 import os
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from PIL import Image
 
 from crispdepth.models.catalogue import SHIPPED, TERMS
 from crispdepth.models.presets import WEIGHTS
-from crispdepth.nn.hub import DEFAULT_TRUNK, find_trunk
+from crispdepth.nn.hub import HUB_TRUNK
 
 MAIN = "from crispdepth.cli.main import main; main()"
 
@@ -36,7 +37,9 @@ def test_a_missing_extra_names_its_install_command(tmp_path, command, module):
     assert 'pip install ".[train]"' in line
 
 
-def test_with_no_network_and_no_trunk_one_line_says_what_to_fetch(tmp_path, photo):
+def test_with_no_network_a_folder_that_lacks_its_trunk_says_what_to_fetch(tmp_path, photo):
+    settings = {"crispdepth": 1, "kind": "relative", "trunk": HUB_TRUNK, "trunk_width": 384}
+    (tmp_path / "config.json").write_text(json.dumps(settings | {"tokens": 768}))
     Image.fromarray(photo).save(tmp_path / "a.jpg")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -46,15 +49,16 @@ def test_with_no_network_and_no_trunk_one_line_says_what_to_fetch(tmp_path, phot
             "NO_PROXY": "*",
             "no_proxy": "*",
         }
-        done = run(MAIN, "predict", tmp_path / "a.jpg", "-o", tmp_path / "out", **hub)
+        done = run(
+            MAIN, "predict", tmp_path / "a.jpg", "-o", tmp_path / "out", "--model", tmp_path, **hub
+        )
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
-    assert f"hf download {DEFAULT_TRUNK}" in line
+    assert f"hf download {HUB_TRUNK}" in line
     assert not (tmp_path / "out").exists()
 
 
-def test_with_the_trunk_cached_no_connection_is_opened(tmp_path, photo):
-    find_trunk(DEFAULT_TRUNK)
+def test_a_preset_needs_no_download_and_opens_no_connection(tmp_path, photo):
     Image.fromarray(photo).save(tmp_path / "a.jpg")
     guard = (
         "import os, sys; sys.addaudithook(lambda event, _: "
@@ -68,6 +72,7 @@ def test_with_the_trunk_cached_no_connection_is_opened(tmp_path, photo):
         tmp_path / "out",
         "--runtime",
         "tuned",
+        HF_HUB_CACHE=str(tmp_path / "hub"),
     )
     assert done.returncode == 0, done.stderr
     assert sorted(os.listdir(tmp_path / "out")) == ["a_depth.png", "a_preview.jpg"]
@@ -75,7 +80,9 @@ def test_with_the_trunk_cached_no_connection_is_opened(tmp_path, photo):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_weights_are_small_and_have_a_card(name):
-    assert (WEIGHTS / name / "model.safetensors").stat().st_size < 10_000_000
+    assert (WEIGHTS / name / "model.safetensors").stat().st_size < (
+        45e6 if name == "trunk" else 10e6
+    )
     card = (WEIGHTS / name / "README.md").read_text(encoding="utf-8")
     assert "recipes/" in card
     assert {each for each in TERMS if each in card} <= set(SHIPPED[name].data)

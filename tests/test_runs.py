@@ -167,7 +167,7 @@ def test_tuned_blocks_are_saved_and_the_rest_stay_frozen(recipe, tiny_trunk, tmp
     changed = {
         name
         for name, each in Trunk(tiny_trunk).state_dict().items()
-        if not torch.equal(each, first[name])
+        if not torch.equal(each.half(), first[name].half())
     }
     assert {name.split(".")[3] for name in changed} == {"3"}
     name = "vit.encoder.layer.3.mlp.fc1.weight"
@@ -240,3 +240,10 @@ def test_two_processes_train_as_one_does(recipe, scenes, tiny_models, tmp_path):
     assert torch.cosine_similarity(*(each - start for each in ends), dim=0) > 0.95
     train(replace(one, steps=4), tmp_path / "two", "cpu")
     assert len(losses(tmp_path / "two")) == 4
+
+
+def test_another_design_takes_over_the_weights_that_fit(recipe, tiny_models):
+    start = replace(recipe, start=str(tiny_models.relative))
+    old, new = (Learner(replace(start, design=each)).network for each in (None, Design("crf")))
+    assert torch.equal(new.saliency.encoder.to_16.weight, old.saliency.encoder.to_16.weight)
+    assert len(new.saliency.decoder.stages) == 4

@@ -18,6 +18,7 @@ from crispdepth.training import sharpening
 from crispdepth.training.learner import Learner
 from crispdepth.training.recipe import Source, read_recipe
 from crispdepth.training.run import open_data, train
+from crispdepth.training.views import new_view
 
 
 def relabelled(scenes, folder, kind, change):
@@ -186,7 +187,7 @@ def test_a_sharpened_label_has_the_photos_edge_and_its_own_holes(monkeypatch, mo
 def test_a_steps_height_is_judged_in_the_labels_own_units(recipe):
     """A false step costs in proportion to the spread that a disparity label is given."""
     learner, batch = stirred(recipe), batches_of(recipe, recipe.data[0]).draw(0)
-    truth = batch.targets._replace(is_disparity=torch.ones_like(batch.targets.is_disparity))
+    truth = batch.targets._replace(has_shift=torch.ones_like(batch.targets.has_shift))
     truth = truth._replace(height=truth.height.clamp_max(0))
     low, high = (
         learner(batch._replace(targets=truth._replace(layout=truth.layout * each)))["height"]
@@ -204,7 +205,8 @@ def test_many_false_steps_cannot_outweigh_the_true_ones():
 
     def push(height):
         surfaces, truth = Surfaces(near, near + gap, side, side, side), Mock(height=height)
-        return torch.autograd.grad(_height_loss(surfaces, lambda each: each, truth), gap)[0]
+        loss = _height_loss(surfaces, side > -1, lambda each: each, truth)
+        return torch.autograd.grad(loss, gap)[0]
 
     opening = -push(torch.where(height > 0, height, -1))
     assert opening > 0
@@ -260,8 +262,7 @@ def test_the_command_mixes_kinds_and_counts_empty_pairs(cli, scenes, tiny_models
         ('kind = "disparity"', "metric or relative"),
         ("[[data]]\nshare = 1", "with a manifest"),
         ('masking = "all"', "masking is one of none, structured, random"),
-        ('[design]\ndecoder = "unet"', "decoder is one of crf, trap, bins"),
-        ("[design]\nbranches = 1", 'needs start = "scratch"'),
+        ('[design]\ndecoder = "unet"', "decoder is one of hybrid, crf, trap, bins"),
         ("[loss]\nedges = 1", "no term edges"),
         ('[loss]\nsky = "no"', "weight of sky cannot be"),
         ("steps: 3", "c.toml"),
@@ -293,3 +294,10 @@ def test_without_the_class_token_depth_ignores_it_and_a_mirror_is_kept(recipe, t
     assert layouts[0].std() > 0
     assert torch.equal(*layouts)
     assert model.config.mirror
+
+
+def test_new_views_of_exact_depth_are_plain_crops(scenes):
+    source, rng = Source(scenes, exact=True, views=0, tokens=600), np.random.default_rng(0)
+    views = {new_view(rng, (384, 400), source, 20) for _ in range(9)}
+    assert len(views) == 9
+    assert {view.box[2:] for view in views} == {(320, 320)}

@@ -91,7 +91,7 @@ def test_a_turned_ten_bit_video_is_read_upright(turn):
     write("a.mp4", frames(1), layout="yuv420p10le", turn=turn)
     (frame,) = open_clip(Path("a.mp4")).frames()
     wanted = np.rot90(frames(1)[0], turn[0] // 90)[:, :: -1 if turn[1] else 1]
-    assert np.abs(np.int16(frame.pixels) - wanted).mean() < 3
+    assert np.abs(np.int16(frame.photo.pixels) - wanted).mean() < 3
 
 
 @pytest.mark.parametrize(("name", "sound"), [("a.mp4", "aac"), ("a.mkv", "pcm_s16le")])

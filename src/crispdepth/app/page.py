@@ -88,7 +88,9 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
     actions = Actions(folder, first_model, device)
     with gr.Blocks(analytics_enabled=False, title="crispdepth", delete_cache=(3600, 86400)) as page:
         visit, parts = gr.State(Visit()), _lay_out(first_model)
-        every = [part for part in vars(parts).values() if part is not parts.solid]
+        # Gradio makes an output anew, which would undo a slider's leniency.
+        fixed = parts.solid, parts.aperture, parts.ratio
+        every = [part for part in vars(parts).values() if part not in fixed]
 
         def step(action: Callable[..., Changes], *inputs: Any, busy: Any = None) -> dict[str, Any]:
             """The arguments of a listener. Only the `busy` part shows that it is waiting."""

@@ -28,7 +28,10 @@ class FromModel:
     quality: str = "balanced"
     runtime: str | None = None
 
-    def predictor(self, pairs: Sequence[Pair]) -> Predictor:
+    def files(self, pairs: Sequence[Pair]) -> dict[Path, list[Path]]:
+        return {}
+
+    def predictor(self, files: dict[Path, list[Path]]) -> Predictor:
         model = load(self.name, self.device, self.kind, self.quality, self.runtime)
         return lambda pair, photo: model.predict(photo, pair.camera, self.refiner)
 
@@ -38,8 +41,8 @@ class FromFolder:
     name: Path
     reading: Reading
 
-    def predictor(self, pairs: Sequence[Pair]) -> Predictor:
-        """No file of the manifest's own, such as its truth, is taken for a prediction."""
+    def files(self, pairs: Sequence[Pair]) -> dict[Path, list[Path]]:
+        """Each photo's. No file of the manifest's own, such as its truth, is taken for one."""
         photos = [pair.image for pair in pairs]
         own = identities(path for pair in pairs for path in pair.files.values())
         files = match_results(photos, self.name, own)
@@ -48,6 +51,9 @@ class FromFolder:
                 raise CrispdepthError(f"{truth[photo][0]}: is the truth itself, and no prediction")
             if photo not in files:
                 raise no_result(photo, self.name)
+        return files
+
+    def predictor(self, files: dict[Path, list[Path]]) -> Predictor:
         return lambda pair, _: self.reading.read(*files[pair.image])
 
 
@@ -69,11 +75,13 @@ def run_evaluation(
     if report is not None and report.exists() and not report.is_dir():
         raise CrispdepthError(f"{report}: is a file, not a folder")
     inputs = [manifest, *(path for pair in pairs for path in pair.files.values())]
+    files = subject.files(pairs)
+    inputs += [path for paths in files.values() for path in paths]
     check_outputs([path for path in (json, report and report / PAGE) if path], inputs, overwrite)
     refiner = subject.refiner if isinstance(subject, FromModel) else None
     summary = Summary(str(subject.name), str(manifest), rules, len(pairs), refiner)
     pictures = Report()
-    for found in compare(track(pairs), subject.predictor(pairs), rules, alignment):
+    for found in compare(track(pairs), subject.predictor(files), rules, alignment):
         score = summary.add(found)
         if report is not None:
             pictures.add(found, score)

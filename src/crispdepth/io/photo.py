@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from warnings import catch_warnings, simplefilter
 
+import cv2
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -25,6 +26,7 @@ _PILLOW_SUFFIXES = frozenset(
     ".pnm .jp2 .tga .psd".split()
 )
 SUFFIXES = _PILLOW_SUFFIXES | raw.SUFFIXES
+_FRINGE = 7
 BACKDROP = 128
 """The grey that shows where a photo is transparent."""
 
@@ -201,8 +203,18 @@ def _from_array(array: np.ndarray, name: object, spare_alpha: bool = False) -> P
     if alpha is None or alpha.min() == 255 or not alpha.any():
         return Photo(pixels)
     flat = Image.new("RGB", alpha.shape[::-1], (BACKDROP,) * 3)
-    flat.paste(Image.fromarray(pixels), mask=Image.fromarray(alpha))
+    flat.paste(Image.fromarray(_without_fringe(pixels, alpha)), mask=Image.fromarray(alpha))
     return Photo(np.array(flat), alpha=alpha.copy())
+
+
+def _without_fringe(pixels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """A cut's soft edge is mixed with what was cut away, so it takes the solid colour beside it."""
+    square, is_solid = np.ones((_FRINGE, _FRINGE), np.uint8), alpha == 255
+    count = cv2.boxFilter(is_solid.view(np.uint8), -1, square.shape, normalize=False)
+    is_fringe = (alpha > 0) & ~is_solid & (count > 0) & (cv2.erode(alpha, square) == 0)
+    sums = cv2.boxFilter(pixels * is_solid[..., None], cv2.CV_16U, square.shape, normalize=False)
+    pixels[is_fringe] = sums[is_fringe] // count[is_fringe, None]
+    return pixels
 
 
 def _to_bytes(array: np.ndarray, name: object) -> np.ndarray:

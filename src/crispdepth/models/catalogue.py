@@ -4,10 +4,16 @@ from typing import NamedTuple
 
 TERMS = {
     "BSDS500": "offered for non-commercial research and education",
+    "CCP": "offered for non-commercial research",
+    "DUTS": "non-commercial",
     "ECSSD": "offered for research",
+    "ImageNet": "non-commercial research and education; the photos stay their owners'",
     "Middlebury": "free to use with citation",
     "NYU": "no formal licence; cite it",
+    "OSIE": "offered for research",
     "ReDWeb": "research only",
+    "Sun-Hays": "offered for research",
+    "Urban100": "offered for research; Flickr photos under Creative Commons licences",
 }
 """Each training set's. The code's licence does not cover them."""
 
@@ -18,14 +24,16 @@ class Shipped(NamedTuple):
     """The sets that it learned from, itself or through another model."""
 
 
-_GENERAL = ("ECSSD", "Middlebury", "NYU", "ReDWeb")
+_FIRST = ("ECSSD", "Middlebury", "NYU", "ReDWeb")
+_ALL = tuple(name for name in TERMS if name != "BSDS500")
 SHIPPED = {
-    "general": Shipped("--model: relative depth for any photo", _GENERAL),
-    "indoor": Shipped("--model: metres in rooms", _GENERAL),
-    "snap": Shipped("--refiner, and refine: sharp steps", _GENERAL),
-    "ecfnet": Shipped("--refiner: ECFNet's modules", ("BSDS500", *_GENERAL)),
+    "trunk": Shipped("the encoder that the heads share", _ALL),
+    "general": Shipped("--model: relative depth for any photo", _ALL),
+    "indoor": Shipped("--model: metres in rooms", _ALL),
+    "snap": Shipped("--refiner, and refine: sharp steps", _FIRST),
+    "ecfnet": Shipped("--refiner: ECFNet's modules", ("BSDS500", *_FIRST)),
     "edges": Shipped("ECFNet's edge detector", ("BSDS500",)),
-    "outline": Shipped("outlines in large photos", _GENERAL),
-    "curator": Shipped("curate's judges", _GENERAL),
-    "saliency": Shipped("a photo's subject", ("ECSSD",)),
+    "outline": Shipped("outlines in large photos", _FIRST),
+    "curator": Shipped("curate's judges", _ALL),
+    "saliency": Shipped("a photo's subject", _ALL),
 }
