@@ -14,14 +14,16 @@ import numpy as np
 
 import crispdepth
 from crispdepth.data.manifest import read_manifest
+from crispdepth.data.reading import Reading
 from crispdepth.evaluation.run import FromFolder
 from crispdepth.io.photo import read_photo
 
 
-def main(manifest: Path, model: str, share: float, predictions: Path | None) -> None:
+def main(manifest: Path, model: str, share: float, every: int, predictions: Path | None) -> None:
     pairs, predictor, ratios = read_manifest(manifest), crispdepth.load(model), []
-    saved = None if predictions is None else FromFolder(predictions).predictor(pairs)
-    for pair in pairs:
+    saved = None if predictions is None else FromFolder(predictions, Reading())
+    saved = saved and saved.predictor(saved.files(pairs))
+    for pair in pairs[::every]:
         photo = read_photo(pair.image)
         whole = predictor.predict(photo, pair.camera) if saved is None else saved(pair, photo)
         height, width = whole.values.shape
@@ -41,5 +43,6 @@ if __name__ == "__main__":
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--model", default="indoor")
     parser.add_argument("--share", type=float, default=0.7)
+    parser.add_argument("--every", type=int, default=1)
     parser.add_argument("--predictions", type=Path)
     main(**vars(parser.parse_args()))

@@ -23,15 +23,14 @@ from crispdepth.curation.networks import VERDICTS, Curator
 from crispdepth.data.manifest import read_manifest
 from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth
-from crispdepth.models.folder import save_weights
+from crispdepth.models.folder import loaded, save_weights
 from crispdepth.nn.device import find_device
 from crispdepth.sharpedge.consistency import consistency
 from crispdepth.sharpedge.labels import level_map
 from crispdepth.training.fitting import Task, fit
 
 SIZE, GRID, HALF = (640, 480), (12, 16), (64, 48)
-PAIRS, BATCH = 600, 24
-"""The most pairs that are taken from one manifest."""
+BATCH = 24
 FAULTS = {"shifted": 0.27, "foreign": 0.22, "blurred": 0.19, "patched": 0.32}
 WEIGHTS = {"verdict": 1.0, "wrong": 2.0, "saliency": 2.0, "filter": 0.5}
 
@@ -92,10 +91,12 @@ def example(
     }
 
 
-def examples(manifest: Path, is_exact: bool, look: Looker) -> Iterator[dict[str, np.ndarray]]:
+def examples(
+    manifest: Path, is_exact: bool, look: Looker, most: int
+) -> Iterator[dict[str, np.ndarray]]:
     """For each pair, a sound example and two faulty ones."""
     pairs, rng = read_manifest(manifest), np.random.default_rng(0)
-    order = rng.permutation(len(pairs))[:PAIRS]
+    order = rng.permutation(len(pairs))[:most]
     other = read_frame(pairs[order[-1]], look)
     for at in order:
         frame = read_frame(pairs[at], look)
@@ -123,14 +124,21 @@ def batch_terms(network: Curator, batch: dict[str, Tensor]) -> dict[str, Tensor]
     }
 
 
-def main(output: Path, sensed: Sequence[Path], exact: Sequence[Path], steps: int) -> None:
+def main(
+    output: Path,
+    sensed: Sequence[Path],
+    exact: Sequence[Path],
+    steps: int,
+    pairs: int,
+    start: Path | None,
+) -> None:
     device, parts = find_device("auto"), []
     look = Looker(device)
     output.mkdir(parents=True, exist_ok=True)
     for manifest in (*sensed, *exact):
         path = output / f"{manifest.stem}.examples"
         if not path.exists():
-            made = list(examples(manifest, manifest in exact, look))
+            made = list(examples(manifest, manifest in exact, look, pairs))
             save_file({name: np.stack([each[name] for each in made]) for name in made[0]}, path)
         parts.append(load_file(path))
     data = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
@@ -147,8 +155,9 @@ def main(output: Path, sensed: Sequence[Path], exact: Sequence[Path], steps: int
         return {**batch, "gamma": torch.from_numpy(rng.uniform(0.45, 0.97, BATCH)).float()}
 
     torch.manual_seed(0)
-    network = Curator()
-    fit(Task(network, draw, batch_terms, WEIGHTS, steps, 0.003, 0.2), output, device)
+    network = Curator() if start is None else loaded(Curator(), start)
+    rate = 0.003 if start is None else 0.001
+    fit(Task(network, draw, batch_terms, WEIGHTS, steps, rate, 0.2), output, device)
     save_weights(network, output)
 
 
@@ -158,4 +167,6 @@ if __name__ == "__main__":
     for name in ("--sensed", "--exact"):
         parser.add_argument(name, type=Path, nargs="+", required=True)
     parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--pairs", type=int, default=600, help="The most from one manifest.")
+    parser.add_argument("--start", type=Path, help="Weights to go on from.")
     main(**vars(parser.parse_args()))

@@ -56,6 +56,14 @@ def test_another_photos_result_and_the_users_own_file_are_kept(put, predict, nam
     assert Path(f"out/IMG{ending}").read_bytes() == b"mine"
 
 
+def test_with_no_extended_attributes_a_hidden_file_holds_the_seal(put, predict, monkeypatch):
+    monkeypatch.delattr("os.setxattr", raising=False)
+    put("a.jpg")
+    for _ in range(2):
+        predict("a.jpg", "-o", "out", "--format", "npy")
+    assert listing("out") == listing("out/.crispdepth") == ["a.npy"]
+
+
 def test_each_day_finds_its_own_result_again(put, predict, cli):
     for day, rows in (("day1", 70), ("day2", 60)):
         put(f"{day}/IMG.jpg", rows)

@@ -162,7 +162,7 @@ def test_a_photo_and_its_live_video_get_their_own_results(cli):
     for _ in range(2):
         cli("predict", ".", "-o", ".", "--format", "npy,preview")
     made = {"a.jpg.npy", "a.jpg_preview.jpg", "a.mov.npy", "a.mov_preview.mp4"}
-    assert set(os.listdir()) == {"a.jpg", "a.mov", *made}
+    assert set(os.listdir()) - {".crispdepth"} == {"a.jpg", "a.mov", *made}
 
 
 def test_refine_takes_two_videos(cli):

@@ -1,7 +1,8 @@
 """Know a result of ours again, and whether anyone has changed it since.
 
 Each result is sealed with the photo that it was made from and a digest of its own bytes. The seal
-is inside the file where the format has room for it, and else in a hidden file beside it.
+is inside the file where the format has room for it. Else it is an extended attribute of the file,
+or where the system has none, a hidden file beside it.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ from crispdepth.io.atomic import atomic
 BLANK = f"crispdepth-seal:{'0' * 48}"
 """What a writer puts in its file, for `result` to fill in."""
 _SEAL = re.compile(rb"crispdepth-seal:([0-9a-f]{12})([0-9a-f]{12})([0-9a-f]{24})")
-_PNG_TEXT, _BESIDE = b"tEXt", ".crispdepth"
+_PNG_TEXT, _ATTRIBUTE, _BESIDE = b"tEXt", "user.crispdepth", ".crispdepth"
 
 
 class Origin(NamedTuple):
@@ -60,17 +61,17 @@ def result(path: Path) -> Iterator[Path]:
                 _fill_in(file, field, seal.encode())
             file.flush()
             os.fsync(file.fileno())  # a network's disk may only now say that it is full
-        if field is None and origin is not None:
+        line = f"{BLANK[:-48]}{seal}".encode()
+        if field is None and not _attach(partial, line) and origin is not None:
             with atomic(_beside(path)) as record:  # with the last seal, in case this is killed
-                kept = _records(path)[:1] if path.exists() else []
-                lines = dict.fromkeys([f"{BLANK[:-48]}{seal}".encode(), *kept])
-                record.write_bytes(b"\n".join(lines))
+                record.write_bytes(b"\n".join([line, *_records(path)[:1]]))
 
 
 def write_result(path: Path, content: bytes | str) -> None:
+    if isinstance(content, str):
+        content = content.encode(errors="backslashreplace")
     with result(path) as partial:
-        is_text = isinstance(content, str)
-        partial.write_bytes(content.encode(errors="backslashreplace") if is_text else content)  # type: ignore[union-attr, arg-type]
+        partial.write_bytes(content)
 
 
 def remove_result(path: Path) -> None:
@@ -155,5 +156,14 @@ def _beside(path: Path) -> Path:
     return path.parent / _BESIDE / path.name
 
 
+def _attach(path: Path, seal: bytes) -> bool:
+    with suppress(AttributeError, OSError):
+        os.setxattr(path, _ATTRIBUTE, seal)
+        return True
+    return False
+
+
 def _records(path: Path) -> list[bytes]:
+    with suppress(AttributeError, OSError):
+        return [os.getxattr(path, _ATTRIBUTE)]
     return _beside(path).read_bytes().split() if os.path.isfile(_beside(path)) else []

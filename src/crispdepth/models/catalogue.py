@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 TERMS = {
     "BSDS500": "offered for non-commercial research and education",
-    "CCP": "offered for non-commercial research",
+    "CCP": "published under Apache-2.0; the photos stay their owners'",
     "DUTS": "non-commercial",
     "ECSSD": "offered for research",
     "ImageNet": "non-commercial research and education; the photos stay their owners'",
     "Middlebury": "free to use with citation",
     "NYU": "no formal licence; cite it",
-    "OSIE": "offered for research",
+    "OSIE": "published under the MIT licence; the photos stay their owners'",
     "ReDWeb": "research only",
     "Sun-Hays": "offered for research",
-    "Urban100": "offered for research; Flickr photos under Creative Commons licences",
+    "Urban100": "offered for research",
 }
 """Each training set's. The code's licence does not cover them."""
 

@@ -18,7 +18,7 @@ _RING = (*_AXES, *((-down, -across) for down, across in _AXES))
 _RADII = (1, 2, 4)
 _PLANE_CELLS, _GENTLE_SLOPE = 13, 0.01
 _USUAL_BUMP, _OUTSIDE = 0.01, 100.0
-EDGE_BELIEF = (0.35, 0.65)
+EDGE_BELIEF = (0.2, 0.4)
 """The probabilities of a true edge between which a low step opens, from none to its full height."""
 TALL_STEP = (0.08, 0.18)
 """The gaps in log depth between which a step opens anyway, since a ramp would fly."""

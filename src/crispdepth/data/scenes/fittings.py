@@ -100,7 +100,9 @@ def pole(p: Palette) -> list[Mesh]:
     """A mast, a stake or a bare stem, which may lean."""
     rng = p.rng
     height, radius = rng.uniform(1.2, 6), 0.012 * 6 ** rng.random()
-    path = curve([[0, 0, 0], *rng.normal([[0, 0.5, 0], [0, 1, 0]], 0.06 * rng.random()) * height])
+    path = curve(
+        [[0, 0, 0], *rng.normal(np.outer([0.5, 1], [0, 1, 0]), 0.06 * rng.random()) * height]
+    )
     return [tube(path, radius, p.any(0.5))]
 
 
