@@ -24,8 +24,9 @@ from crispdepth.data.two_layers import TwoLayers
 
 SCENE = TwoLayers(data.astronaut()[20:180, 130:330], data.coffee()[100:260, 300:500])
 GUARD = (
-    "import os, sys; sys.addaudithook(lambda event, given: event == 'socket.getaddrinfo'"
+    "import os, signal, sys; sys.addaudithook(lambda event, given: event == 'socket.getaddrinfo'"
     " and given[0] not in (None, '127.0.0.1') and os._exit(9));"
+    "signal.signal(signal.SIGHUP, signal.SIG_DFL);"  # as in a terminal, also under nohup
     "from crispdepth.cli.main import main; main()"
 )
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
