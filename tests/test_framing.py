@@ -14,7 +14,7 @@ import crispdepth
 from crispdepth import Camera, Depth, effects
 from crispdepth.io.formats import FORMATS
 from crispdepth.io.photo import read_photo
-from crispdepth.models.framing import picture_box
+from crispdepth.models.framing import picture_box, with_rim
 
 ALPHA = np.pad(
     np.pad(np.full((30, 50), 255, np.uint8), 2, constant_values=90), ((23, 23), (33, 33))
@@ -24,6 +24,13 @@ ALPHA = np.pad(
 @pytest.fixture(scope="module")
 def model(tiny_models):
     return crispdepth.load(tiny_models.metric)
+
+
+def test_a_faint_rim_has_the_depth_of_the_cut_out():
+    is_behind = ALPHA < 255
+    depth = with_rim(Depth(np.where(is_behind, 9, 2), "metric", sky=is_behind), ALPHA)
+    np.testing.assert_allclose(depth.values, np.where(ALPHA > 0, 2, 9))
+    np.testing.assert_array_equal(depth.sky, ALPHA == 0)
 
 
 def test_what_alpha_hides_reaches_nothing(cli, tiny_models, photo, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from crispdepth.camera import Camera
 from crispdepth.depth import Depth, Kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import Photo, PhotoLike, read_photo
-from crispdepth.models.framing import camera_in, flat_if_blank, picture_box, with_bars
+from crispdepth.models.framing import camera_in, flat_if_blank, picture_box, with_bars, with_rim
 from crispdepth.models.presets import Refiner, find_refiner
 from crispdepth.models.sharpen import with_snap
 from crispdepth.runtime.target import Target
@@ -102,6 +102,7 @@ class Model(ABC):
             depth = self._refined(picture, depth, chosen, stages)
             if self.reads_photos:
                 depth = with_bars(flat_if_blank(depth, picture), box, photo.pixels.shape)
+                depth = with_rim(depth, photo.alpha)
             depths.append(depth.shown_by(photo))
         return depths
 

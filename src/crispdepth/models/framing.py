@@ -1,4 +1,4 @@
-"""What in a frame is no picture: black bars, or all of a blank frame."""
+"""What in a frame is no picture: black bars, a cut-out's backdrop, or all of a blank frame."""
 
 from dataclasses import replace
 from functools import partial
@@ -84,6 +84,21 @@ def _framed(depth: Depth, name: str, fill: object, box: Box, shape: tuple[int, .
     outer = np.full((*shape[:2], *inner.shape[2:]), fill, inner.dtype)
     outer[box] = inner
     return outer
+
+
+def with_rim(depth: Depth, alpha: np.ndarray | None) -> Depth:
+    """A cut-out's faint rim looks like the backdrop, but has the depth of what it borders."""
+    if alpha is None:
+        return depth
+    square, is_solid = np.ones((5, 5), np.uint8), (alpha >= 128) & depth.valid
+    nearest = cv2.dilate(np.where(is_solid, depth.inverse, -np.inf), square)
+    is_rim = (alpha > 0) & (alpha < 128) & (cv2.erode(alpha, square) == 0)
+    is_rim &= nearest > depth.inverse
+    values = depth.values.copy()
+    values[is_rim] = depth.values_of(nearest[is_rim])
+    extras = {name: partial(getattr, depth, name) for name in depth.extras}
+    sky = None if depth.sky is None else depth.sky & ~is_rim
+    return Depth(values, depth.kind, depth.camera, sky, **extras)
 
 
 def flat_if_blank(depth: Depth, pixels: np.ndarray) -> Depth:
