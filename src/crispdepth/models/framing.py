@@ -1,6 +1,5 @@
 """What in a frame is no picture: black bars, a cut-out's backdrop, or all of a blank frame."""
 
-from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -63,24 +62,29 @@ def with_bars(depth: Depth, box: Box, shape: tuple[int, ...]) -> Depth:
     """The whole frame's depth, from its picture's. The bars count as sky: flat, and farthest."""
     if depth.values.shape == shape[:2] or not depth.valid.any():
         return depth.resized(*shape[:2])
-    low, high = np.nanmin(depth.inverse), np.nanmax(depth.inverse)
-    if not depth.has_flat_sky:
+    if depth.has_flat_sky:
+        far = depth.values[depth.sky][0]
+    else:
+        inverse = depth.inverse
+        low, high = np.nanmin(inverse), np.nanmax(inverse)
         low = low - 0.05 * (high - low or 1) if depth.has_shift else low / BEYOND
-    far = depth.values[depth.sky][0] if depth.has_flat_sky else depth.values_of(np.asarray(low))
+        far = depth.values_of(np.asarray(low))
     sky = np.zeros(depth.values.shape, bool) if depth.sky is None else depth.sky
-    fills = {"confidence": 0, "normals": (0, 0, 1)}
-    extras = {name: partial(_framed, depth, name, fills[name], box, shape) for name in depth.extras}
+    extras = {name: partial(_framed_extra, depth, name, box, shape) for name in depth.extras}
     return Depth(
-        _framed(depth, "values", far, box, shape),
+        _framed(depth.values, far, box, shape),
         depth.kind,
         camera_in(depth.camera, box, -1),
-        _framed(replace(depth, sky=sky, confidence=None, normals=None), "sky", True, box, shape),
+        _framed(sky, True, box, shape),
         **extras,
     )
 
 
-def _framed(depth: Depth, name: str, fill: object, box: Box, shape: tuple[int, ...]) -> np.ndarray:
-    inner = getattr(depth, name)
+def _framed_extra(depth: Depth, name: str, box: Box, shape: tuple[int, ...]) -> np.ndarray:
+    return _framed(getattr(depth, name), (0, 0, 1) if name == "normals" else 0, box, shape)
+
+
+def _framed(inner: np.ndarray, fill: object, box: Box, shape: tuple[int, ...]) -> np.ndarray:
     outer = np.full((*shape[:2], *inner.shape[2:]), fill, inner.dtype)
     outer[box] = inner
     return outer
@@ -91,14 +95,15 @@ def with_rim(depth: Depth, alpha: np.ndarray | None) -> Depth:
     if alpha is None:
         return depth
     square, is_solid = np.ones((5, 5), np.uint8), (alpha >= 128) & depth.valid
-    nearest = cv2.dilate(np.where(is_solid, depth.inverse, -np.inf), square)
+    inverse = depth.inverse
+    nearest = cv2.dilate(np.where(is_solid, inverse, -np.inf), square)
     is_rim = (alpha > 0) & (alpha < 128) & (cv2.erode(alpha, square) == 0)
-    is_rim &= nearest > depth.inverse
+    is_rim &= nearest > inverse
     values = depth.values.copy()
     values[is_rim] = depth.values_of(nearest[is_rim])
-    extras = {name: partial(getattr, depth, name) for name in depth.extras}
-    sky = None if depth.sky is None else depth.sky & ~is_rim
-    return Depth(values, depth.kind, depth.camera, sky, **extras)
+    rimmed = depth.with_values(values)
+    rimmed.sky = None if depth.sky is None else depth.sky & ~is_rim
+    return rimmed
 
 
 def flat_if_blank(depth: Depth, pixels: np.ndarray) -> Depth:
