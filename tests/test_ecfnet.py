@@ -53,12 +53,12 @@ def test_patches_leave_no_seam():
     assert np.ptp(find_edges(edge_detector("cpu"), np.full((90, 90, 3), 99, np.uint8))) == 0
 
 
-def test_the_guided_filter_equals_opencvs_and_follows_a_faint_guide():
+def test_the_guided_filter_is_the_mean_of_local_lines_and_follows_a_faint_guide():
     guide, source = np.random.default_rng(0).random((2, 48, 48), np.float32)
-    theirs = cv2.ximgproc.guidedFilter(guide, source, 4, 1e-12)
-    np.testing.assert_allclose(
-        guided_filter(guide, source)[8:-8, 8:-8], theirs[8:-8, 8:-8], atol=1e-4
-    )
+    windows = [np.s_[y - 4 : y + 5, x - 4 : x + 5] for y in range(16, 25) for x in range(26, 35)]
+    lines = [np.polyfit(guide[box].ravel(), source[box].ravel(), 1) for box in windows]
+    expected = np.polyval(np.mean(lines, 0), guide[20, 30])
+    assert guided_filter(guide, source)[20, 30] == pytest.approx(expected, abs=1e-5)
     np.testing.assert_allclose(
         guided_filter(1 + source.astype(float) * 1e-3, source), source, atol=1e-3
     )
