@@ -8,12 +8,19 @@ import torch
 from scores import Scene, Table
 
 from crispdepth import Depth, Model
-from crispdepth.ecfnet.edges import SOURCES, find_edges
-from crispdepth.ecfnet.fusion import guided_filter
-from crispdepth.ecfnet.maps import normalised
-from crispdepth.ecfnet.pipeline import DETAIL, EdgePasses, Modules, apply, edge_passes
+from crispdepth.models.builders import ecfnet_modules
 from crispdepth.models.presets import WEIGHTS
-from crispdepth.models.refiners import ecfnet_modules, edge_detector
+from crispdepth.models.refining import edge_detector
+from crispdepth.refiners.ecfnet.edges import SOURCES, find_edges
+from crispdepth.refiners.ecfnet.networks import Modules
+from crispdepth.refiners.ecfnet.pipeline import (
+    DETAIL,
+    EdgePasses,
+    apply,
+    edge_passes,
+    guided_filter,
+    normalised,
+)
 
 
 def ablate(scenes: list[Scene], model: Model, table: Table) -> None:

@@ -12,10 +12,10 @@ import numpy as np
 import trimesh
 from skimage import data
 from tables import show
+from two_layers import TwoLayers
 
 from crispdepth import Camera, effects
 from crispdepth.data.manifest import read_manifest
-from crispdepth.data.two_layers import TwoLayers
 from crispdepth.io.light import to_codes, to_linear
 
 SIZE, RADIUS = (500, 400), 12

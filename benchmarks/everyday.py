@@ -27,7 +27,7 @@ from crispdepth.normals import normals_from_depth
 SIDE, PANEL = 1020, 510
 
 
-def shrunk(values: np.ndarray, side: int = SIDE) -> np.ndarray:
+def downsampled(values: np.ndarray, side: int = SIDE) -> np.ndarray:
     size = [round(each * side / max(values.shape[:2])) for each in values.shape[1::-1]]
     return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
@@ -39,7 +39,7 @@ def read_reference(path: Path) -> np.ndarray:
     palette = colourise(np.linspace(0, 1, 256)[None], cv2.COLORMAP_INFERNO)[0]
     codes = np.zeros(1 << 24, np.float32)
     codes[used] = KDTree(palette).query((used[:, None] >> [16, 8, 0]) & 255)[1]
-    disparity = shrunk(codes[packed])
+    disparity = downsampled(codes[packed])
     low, high = np.percentile(disparity, [1, 99])
     return ((disparity - low) / (high - low)).astype(np.float32)
 
@@ -57,15 +57,15 @@ def main(photos: Path, references: Path, models: list[str], every: int, sheet: P
     scores, rows = defaultdict(list), []
     for path in photos_under(photos)[::every]:
         photo, reference = read_photo(path), read_reference(by_name[path.name.split(".")[0]])
-        panels = [shrunk(photo.pixels), colourise(reference, cv2.COLORMAP_INFERNO)]
+        panels = [downsampled(photo.pixels), colourise(reference, cv2.COLORMAP_INFERNO)]
         for name, model in loaded.items():
             depth = model.predict(photo)
-            inverse = shrunk(depth.inverse)
+            inverse = downsampled(depth.inverse)
             ours = fitted(inverse, reference)
             scores[name].append(agreement(ours, reference))
             camera = own_camera(photo, depth).scaled(*np.divide(ours.shape, depth.values.shape))
             panels += [with_strays(ours, reference), shade(normals_from_depth(1 / inverse, camera))]
-        cells = [shrunk(each, PANEL) for each in panels]
+        cells = [downsampled(each, PANEL) for each in panels]
         padding = (0, 0), (0, PANEL - cells[0].shape[1]), (0, 0)
         rows.append(np.hstack([np.pad(each, padding) for each in cells]))
     means = {name: Agreement(*np.nanmean(each, 0)).cells() for name, each in scores.items()}

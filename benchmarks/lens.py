@@ -14,14 +14,14 @@ import numpy as np
 
 import crispdepth
 from crispdepth.data.manifest import read_manifest
-from crispdepth.data.reading import Reading
+from crispdepth.data.reading import ReadOptions
 from crispdepth.evaluation.run import FromFolder
 from crispdepth.io.photo import read_photo
 
 
 def main(manifest: Path, model: str, share: float, every: int, predictions: Path | None) -> None:
     pairs, predictor, ratios = read_manifest(manifest), crispdepth.load(model), []
-    saved = None if predictions is None else FromFolder(predictions, Reading())
+    saved = None if predictions is None else FromFolder(predictions, ReadOptions())
     saved = saved and saved.predictor(saved.files(pairs))
     for pair in pairs[::every]:
         photo = read_photo(pair.image)
@@ -29,8 +29,10 @@ def main(manifest: Path, model: str, share: float, every: int, predictions: Path
         height, width = whole.values.shape
         top, left = (round(side * (1 - share) / 2) for side in (height, width))
         centre = np.s_[top : height - top, left : width - left]
-        enlarged = cv2.resize(photo.pixels[centre], (width, height), interpolation=cv2.INTER_CUBIC)
-        part = predictor.predict(enlarged, crispdepth.Camera(whole.camera.fx / share))
+        upsampled_inputs = cv2.resize(
+            photo.pixels[centre], (width, height), interpolation=cv2.INTER_CUBIC
+        )
+        part = predictor.predict(upsampled_inputs, crispdepth.Camera(whole.camera.fx / share))
         ratios.append(np.median(part.values) / np.median(whole.values[centre]))
     gaps = np.abs(np.subtract(ratios, 1))
     print(f"{len(ratios)} photos; median ratio {np.median(ratios):.3f}")

@@ -13,7 +13,7 @@ from tables import show
 
 from crispdepth import Depth, load
 from crispdepth.data.manifest import read_manifest
-from crispdepth.evaluation.alignment import align
+from crispdepth.evaluation.protocols import align
 from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
 from crispdepth.models.presets import QUALITIES
@@ -57,13 +57,15 @@ def large(manifest: Path) -> None:
     rows, models = defaultdict(list), {each: load(quality=each) for each in QUALITIES}
     for photo, truth in (pair.read() for pair in read_manifest(manifest)):
         size = photo.pixels.shape[1::-1]
-        shrunk = cv2.resize(
+        downsampled = cv2.resize(
             photo.pixels, (640, 640 * size[1] // size[0]), interpolation=cv2.INTER_AREA
         )
-        values = models["balanced"].predict(shrunk).values
+        values = models["balanced"].predict(downsampled).values
         for name, method in PLAIN.items():
-            enlarged = cv2.resize(values, size, interpolation=method).clip(values.min())
-            rows[f"640 px, {name}"].append(scores(Depth(enlarged, "relative"), truth.values))
+            upsampled_inputs = cv2.resize(values, size, interpolation=method).clip(values.min())
+            rows[f"640 px, {name}"].append(
+                scores(Depth(upsampled_inputs, "relative"), truth.values)
+            )
         for name, model in models.items():
             rows[name].append(scores(model.predict(photo), truth.values))
     show("Large photos", HEADER, means(rows))

@@ -19,18 +19,18 @@ import crispdepth
 from crispdepth import Depth, Model
 from crispdepth.data.manifest import read_manifest
 from crispdepth.evaluation.protocols import find_protocol
-from crispdepth.snap.levels import to_levels
+from crispdepth.refiners.snap.inputs import to_log_depth
 
 PARTS = ("shrunk", "models", "ablations", "degraded")
 FIT = "scale-shift"
 
 
 def filtered(name: str, photo: np.ndarray, depth: Depth, radius: int) -> Depth:
-    level, to_values = to_levels(depth.resized(*photo.shape[:2]))
-    return Depth(to_values(FILTERS[name](photo, level, radius)), depth.kind)
+    log_depth, to_values = to_log_depth(depth.resized(*photo.shape[:2]))
+    return Depth(to_values(FILTERS[name](photo, log_depth, radius)), depth.kind)
 
 
-def shrunk(scenes: list[Scene]) -> None:
+def downsampled(scenes: list[Scene]) -> None:
     """Holes take their nearest value, and then the truth is shrunk by area averaging."""
     for factor in (1, 4, 8, 16):
         table = Table(f"Truth shrunk {factor}×", "none", "Weighted median")
@@ -122,7 +122,7 @@ def main(manifest: Path, base: str, parts: list[str], protocol: str, every: int)
     ]
     print(f"{len(scenes)} scenes")
     if "shrunk" in parts:
-        shrunk(scenes)
+        downsampled(scenes)
     if "models" in parts:
         for name in (base, "general"):
             models(scenes, name, crispdepth.load(name))

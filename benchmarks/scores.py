@@ -9,13 +9,12 @@ import numpy as np
 
 from crispdepth import Depth
 from crispdepth.data.pair import Pair
-from crispdepth.ecfnet.edges import edge_mask
-from crispdepth.evaluation.alignment import align
-from crispdepth.evaluation.protocols import Protocol
+from crispdepth.evaluation.protocols import Protocol, align
 from crispdepth.metrics.accuracy import ordinal_error, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
 from crispdepth.metrics.edges import edge_sq_rel, photo_edges
-from crispdepth.models.refiners import edge_detector
+from crispdepth.models.refining import edge_detector
+from crispdepth.refiners.ecfnet.edges import edge_mask
 
 COLUMNS = {
     "AbsRel": ".4f",

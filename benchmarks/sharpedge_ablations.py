@@ -25,12 +25,11 @@ from crispdepth.data.pair import Pair
 from crispdepth.io.preview import colourise
 from crispdepth.models.folder import read_model, read_trunk
 from crispdepth.models.presets import find_model
-from crispdepth.nn.grid import CELL, resize_photo, token_grid
+from crispdepth.nn.grid import CELL, fill_holes, resize_photo, token_grid
 from crispdepth.nn.hub import HUB_TRUNK
 from crispdepth.nn.trunk import normalise_photo
 from crispdepth.sharpedge.design import VERSION_1, Design
-from crispdepth.sharpedge.labels import gradient_label, level_map
-from crispdepth.snap.levels import without_holes
+from crispdepth.sharpedge.labels import gradient_label, log_depth_map
 from crispdepth.training.recipe import Recipe, Source
 
 FULL, HALVED = "The whole method", "SACF keeps half, as in the paper"
@@ -83,8 +82,8 @@ def classical_saliency(pair: Pair, column: str) -> np.ndarray:
             1
         ]
     else:
-        level = without_holes(level_map(depth))
-        found = (cv2.blur(level, (len(level) // 2,) * 2) - level).clip(0)
+        log_depth = fill_holes(log_depth_map(depth))
+        found = (cv2.blur(log_depth, (len(log_depth) // 2,) * 2) - log_depth).clip(0)
     return cv2.convertScaleAbs(found, alpha=128 / (np.quantile(found, 0.85) + 1e-6))
 
 
@@ -115,9 +114,9 @@ def hard_thirds(pairs: list[Pair]) -> np.ndarray:
     """For each of `HARD`, which pairs are in the hardest third."""
     measures = []
     for photo, depth in (pair.read() for pair in pairs):
-        level = without_holes(level_map(depth))
-        narrow = cv2.morphologyEx(level, cv2.MORPH_BLACKHAT, np.ones((21, 21))) > 0.1
-        edges = gradient_label(level, photo.pixels, exact=True)
+        log_depth = fill_holes(log_depth_map(depth))
+        narrow = cv2.morphologyEx(log_depth, cv2.MORPH_BLACKHAT, np.ones((21, 21))) > 0.1
+        edges = gradient_label(log_depth, photo.pixels, exact=True)
         measures.append([-photo.pixels.mean(), narrow.mean(), edges.mean()])
     return (measures > np.quantile(measures, 2 / 3, 0)).T
 
@@ -160,10 +159,10 @@ def fusion_weights(run: Path, rooms: Path, picture: Path) -> None:
         pixels = pair.read()[0].pixels
         grid = token_grid(*pixels.shape[:2], config.tokens)
         photo = resize_photo(pixels, grid[0] * CELL, grid[1] * CELL)
-        coarse = network(
+        output = network(
             *trunk.encode(pixels, grid), normalise_photo(torch.from_numpy(photo)[None])
         )
-        weights.append(coarse.trust.softmax(1)[0, 0].numpy())
+        weights.append(output.fusion_logits.softmax(1)[0, 0].numpy())
         panels.append(
             np.vstack([cv2.resize(each, (320, 240)) for each in (photo, colourise(weights[-1]))])
         )

@@ -23,7 +23,7 @@ from tables import show
 
 import crispdepth
 from crispdepth.models.presets import QUALITIES, WEIGHTS
-from crispdepth.runtime.library import core, openvino
+from crispdepth.runtime.openvino_core import core, openvino
 
 PEER, PHOTO = Path(__file__).with_name("peer.py"), Path(__file__).parents[1] / "examples/coffee.jpg"
 
@@ -68,7 +68,7 @@ def operations() -> float:
 
 def peak() -> float:
     """Operations a second in one large product, at the precision that prediction has."""
-    from crispdepth.runtime.precision import lower_precision
+    from crispdepth.runtime.openvino_core import lower_precision
 
     ov, square = openvino(), np.random.default_rng(0).random((3072, 3072), np.float32)
     given = ov.opset13.parameter(square.shape, np.float32)

@@ -15,12 +15,12 @@ import cv2
 import numpy as np
 import torch
 from agreement import agreement, fitted
-from everyday import read_reference, shrunk
+from everyday import downsampled, read_reference
 from tables import show
 
 from crispdepth import Depth, load
 from crispdepth.data.manifest import read_manifest
-from crispdepth.evaluation.alignment import align
+from crispdepth.evaluation.protocols import align
 from crispdepth.io.finding import photos_under
 from crispdepth.io.photo import read_photo
 from crispdepth.metrics.accuracy import standard_errors
@@ -60,7 +60,7 @@ def main(
     by_name = {path.name.split(".")[0]: path for path in photos_under(references)}
     for photo in photos_under(photos):
         reference = read_reference(by_name[photo.name.split(".")[0]])[1::4, 1::4].copy()
-        found = means(photo, shrunk(read_photo(photo).pixels), reference.shape)
+        found = means(photo, downsampled(read_photo(photo).pixels), reference.shape)
         rows["Everyday disorder"].append(
             [agreement(fitted(each, reference), reference)[0] for each in found]
         )

@@ -18,7 +18,7 @@ from tables import show
 
 from crispdepth import Depth, load
 from crispdepth.data.manifest import read_manifest
-from crispdepth.evaluation.alignment import align
+from crispdepth.evaluation.protocols import align
 from crispdepth.io.clips import Timing
 from crispdepth.io.movies import movie
 from crispdepth.io.photo import read_photo
@@ -91,7 +91,7 @@ def walk(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         scene.objects.append(place(living.person(palette), where))
 
     for at in range(12):
-        frame = render_scene([88, seed], layout="room", change=partial(add_figure, at))
+        frame = render_scene([88, seed], scene_type="room", change=partial(add_figure, at))
         yield frame.photo, frame.depth.values
 
 

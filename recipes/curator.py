@@ -17,16 +17,16 @@ from safetensors.numpy import load_file, save_file
 from torch import Tensor
 from torch.nn import functional as F
 
+from crispdepth.curation.assessing import FeatureExtractor
 from crispdepth.curation.evidence import HOLES, at_working_size, evidence
-from crispdepth.curation.looks import Looker
 from crispdepth.curation.networks import VERDICTS, Curator
 from crispdepth.data.manifest import read_manifest
 from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth
 from crispdepth.models.folder import loaded, save_weights
 from crispdepth.nn.device import find_device
-from crispdepth.sharpedge.consistency import consistency
-from crispdepth.sharpedge.labels import level_map
+from crispdepth.sharpedge.labels import log_depth_map
+from crispdepth.sharpedge.sacf import consistency
 from crispdepth.training.fitting import Task, fit
 
 SIZE, GRID, HALF = (640, 480), (12, 16), (64, 48)
@@ -38,49 +38,51 @@ WEIGHTS = {"verdict": 1.0, "wrong": 2.0, "saliency": 2.0, "filter": 0.5}
 @dataclass(frozen=True)
 class Frame:
     pixels: np.ndarray
-    level: np.ndarray
+    log_depth: np.ndarray
     saliency: np.ndarray
     """The RGB predictor's map."""
     subject: np.ndarray
     """The true mask where there is one, and else that map's."""
-    layout: np.ndarray
+    coarse: np.ndarray
 
 
-def read_frame(pair: Pair, look: Looker) -> Frame:
+def read_frame(pair: Pair, look: FeatureExtractor) -> Frame:
     """The middle of the pair, cut to the one shape that all examples have."""
     photo, depth = replace(pair, mask=None).read()
     shape = np.array(depth.values.shape)
     kept = np.rint(min(shape / SIZE[::-1]) * np.array(SIZE[::-1])).astype(int)
     box = tuple(map(slice, (shape - kept) // 2, (shape + kept) // 2))
     pixels = cv2.resize(photo.pixels[box], SIZE, interpolation=cv2.INTER_CUBIC)
-    level = cv2.resize(level_map(depth)[box], SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
-    saliency, layout = look(pixels, GRID)
+    log_depth = cv2.resize(log_depth_map(depth)[box], SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
+    saliency, coarse = look(pixels, GRID)
     mask = pair.read_saliency(depth.values.shape)
     subject = cv2.resize(saliency if mask is None else mask[box], SIZE) > 0.5
-    return Frame(pixels, level - np.nanmedian(level), saliency, subject.astype(np.float32), layout)
+    return Frame(
+        pixels, log_depth - np.nanmedian(log_depth), saliency, subject.astype(np.float32), coarse
+    )
 
 
 def example(
     frame: Frame, other: Frame, verdict: str, is_exact: bool, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    true = faults.sensed(frame.level, is_exact, rng)
-    level, subject = true, frame.subject
+    true = faults.sensed(frame.log_depth, is_exact, rng)
+    log_depth, subject = true, frame.subject
     if verdict == "patched":
-        level, patches = faults.patched(true, other.level, rng)
-        subject = np.where(patches, level < true, subject)
+        log_depth, patches = faults.patched(true, other.log_depth, rng)
+        subject = np.where(patches, log_depth < true, subject)
     elif verdict == "foreign" and rng.random() < 0.45:
-        level, subject = faults.sensed(other.level, is_exact, rng), other.subject
+        log_depth, subject = faults.sensed(other.log_depth, is_exact, rng), other.subject
     elif verdict != "sound":
         moves = {"foreign": faults.flipped(rng), "blurred": faults.blurred(rng)}
         move = moves.get(verdict) or faults.shifted(true.shape, rng)
-        level, subject = move(true), np.nan_to_num(move(subject))
-    known = faults.measured(level, rng) & np.isfinite(level)
+        log_depth, subject = move(true), np.nan_to_num(move(subject))
+    known = faults.measured(log_depth, rng) & np.isfinite(log_depth)
     contrast = 2 ** rng.uniform(-0.8, 0.5)
-    values = np.where(known, np.exp(contrast * level), np.nan) if known.any() else np.exp(true)
-    maps, figures = evidence(at_working_size(frame.pixels, Depth(values, "relative")), frame.layout)
+    values = np.where(known, np.exp(contrast * log_depth), np.nan) if known.any() else np.exp(true)
+    maps, figures = evidence(at_working_size(frame.pixels, Depth(values, "relative")), frame.coarse)
     wrong, compared, subject = (
         cv2.resize(each.astype(np.float32), HALF, interpolation=cv2.INTER_AREA)[None]
-        for each in (np.abs(level - true) > 0.1, np.isfinite(level - true), subject)
+        for each in (np.abs(log_depth - true) > 0.1, np.isfinite(log_depth - true), subject)
     )
     wrong /= compared.clip(1e-3)
     planes = {"maps": maps, "wrong": wrong, "subject": subject, "saliency": frame.saliency[None]}
@@ -92,7 +94,7 @@ def example(
 
 
 def examples(
-    manifest: Path, is_exact: bool, look: Looker, most: int
+    manifest: Path, is_exact: bool, look: FeatureExtractor, most: int
 ) -> Iterator[dict[str, np.ndarray]]:
     """For each pair, a sound example and two faulty ones."""
     pairs, rng = read_manifest(manifest), np.random.default_rng(0)
@@ -133,7 +135,7 @@ def main(
     start: Path | None,
 ) -> None:
     device, parts = find_device("auto"), []
-    look = Looker(device)
+    look = FeatureExtractor(device)
     output.mkdir(parents=True, exist_ok=True)
     for manifest in (*sensed, *exact):
         path = output / f"{manifest.stem}.examples"

@@ -14,14 +14,16 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.data import default_collate
 
-from crispdepth.ecfnet.edges import SOURCES, ZOOM, EdgeDetector, find_edges
+from crispdepth.curation.edges import find_edges
 from crispdepth.io.finding import photos_under
 from crispdepth.io.photo import read_photo
 from crispdepth.models.folder import save_weights
 from crispdepth.nn.device import find_device
 from crispdepth.nn.trunk import normalise_photo
+from crispdepth.refiners.ecfnet.edges import SOURCES, ZOOM
+from crispdepth.refiners.ecfnet.networks import EdgeDetector
+from crispdepth.training.augmentation import colour_jitter
 from crispdepth.training.fitting import Task, fit
-from crispdepth.training.views import retone
 
 STEPS, BATCH, CROP = 1200, 8, 224
 EDGE_WEIGHT = 6
@@ -50,7 +52,7 @@ def example(photo: np.ndarray, label: np.ndarray, rng: np.random.Generator) -> l
         )
         for each, method in ((photo, cv2.INTER_CUBIC), (label, cv2.INTER_LINEAR))
     )
-    return [retone(photo, rng.uniform(0.7, 1.4), rng.uniform(0.7, 1.1, 3)), label[None]]
+    return [colour_jitter(photo, rng.uniform(0.7, 1.4), rng.uniform(0.7, 1.1, 3)), label[None]]
 
 
 def batch_terms(detector: EdgeDetector, batch: list[Tensor]) -> dict[str, Tensor]:

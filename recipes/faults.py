@@ -28,39 +28,45 @@ def _warp(shape: tuple[int, ...], distance: float, turn: float, border: int, rng
     )
 
 
-def sensed(level: np.ndarray, is_exact: bool, rng: Rng) -> np.ndarray:
+def sensed(log_depth: np.ndarray, is_exact: bool, rng: Rng) -> np.ndarray:
     """As a sound sensor gives it: exact depth becomes fat, ragged, coarse and noisy."""
     if is_exact and rng.random() < 0.7:
-        holes = np.isnan(level)
-        level = cv2.erode(np.nan_to_num(level, nan=9), np.ones((rng.integers(1, 6),) * 2))
-        y, x = np.indices(level.shape, np.float32)
-        y, x = (each + _noise(level.shape, 9, rng) * rng.uniform(0, 1.5) for each in (y, x))
-        level = cv2.remap(level, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-        level = np.where(holes | (level > 8), np.nan, level)
-        level = _warp(level.shape, rng.uniform(0, 3), 0, cv2.BORDER_REPLICATE, rng)(level)
+        holes = np.isnan(log_depth)
+        log_depth = cv2.erode(np.nan_to_num(log_depth, nan=9), np.ones((rng.integers(1, 6),) * 2))
+        y, x = np.indices(log_depth.shape, np.float32)
+        y, x = (each + _noise(log_depth.shape, 9, rng) * rng.uniform(0, 1.5) for each in (y, x))
+        log_depth = cv2.remap(log_depth, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        log_depth = np.where(holes | (log_depth > 8), np.nan, log_depth)
+        log_depth = _warp(log_depth.shape, rng.uniform(0, 3), 0, cv2.BORDER_REPLICATE, rng)(
+            log_depth
+        )
     if is_exact and rng.random() < 0.3:
         factor = 1 / rng.uniform(1.3, 3.5)
-        small = cv2.resize(level, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
-        level = cv2.resize(small, level.shape[::-1], interpolation=int(rng.choice([1, 6])))
+        small = cv2.resize(log_depth, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+        log_depth = cv2.resize(small, log_depth.shape[::-1], interpolation=int(rng.choice([1, 6])))
     if rng.random() < 0.3:
-        level = level + _noise(level.shape, rng.uniform(1, 8), rng) * rng.uniform(0, 0.01)
-    return level
+        log_depth = log_depth + _noise(log_depth.shape, rng.uniform(1, 8), rng) * rng.uniform(
+            0, 0.01
+        )
+    return log_depth
 
 
-def measured(level: np.ndarray, rng: Rng) -> np.ndarray:
+def measured(log_depth: np.ndarray, rng: Rng) -> np.ndarray:
     """Where a sensor has a value: everywhere, outside holes, or on a laser's scan lines."""
-    known, (y, x) = np.ones(level.shape, bool), np.indices(level.shape, np.float32)
+    known, (y, x) = np.ones(log_depth.shape, bool), np.indices(log_depth.shape, np.float32)
     if rng.random() < 0.35:
-        steps = cv2.morphologyEx(np.nan_to_num(level), cv2.MORPH_GRADIENT, np.ones((3, 7))) > 0.08
-        chance = _noise(level.shape, rng.uniform(8, 90), rng) + rng.uniform(0, 2.5) * steps
+        steps = (
+            cv2.morphologyEx(np.nan_to_num(log_depth), cv2.MORPH_GRADIENT, np.ones((3, 7))) > 0.08
+        )
+        chance = _noise(log_depth.shape, rng.uniform(8, 90), rng) + rng.uniform(0, 2.5) * steps
         known &= chance < rng.uniform(0.6, 2.2)
     if rng.random() < 0.2:
         lines = (y + rng.uniform(0, 12) * np.sin(x / 200)) % rng.uniform(2, 7) < 1
-        known &= lines & (rng.random(level.shape) < rng.uniform(0.3, 1))
-        known &= y + 20 * _noise(level.shape, 60, rng) > rng.uniform(0, 0.45) * len(level)
+        known &= lines & (rng.random(log_depth.shape) < rng.uniform(0.3, 1))
+        known &= y + 20 * _noise(log_depth.shape, 60, rng) > rng.uniform(0, 0.45) * len(log_depth)
     if rng.random() < 0.35:
         top, left, bottom, right = rng.integers(-30, 45, 4)
-        known &= (y >= top) & (y < len(level) - bottom) & (x >= left) & (x <= x.max() - right)
+        known &= (y >= top) & (y < len(log_depth) - bottom) & (x >= left) & (x <= x.max() - right)
     return known
 
 
@@ -90,19 +96,23 @@ def blurred(rng: Rng) -> Move:
     return move
 
 
-def patched(level: np.ndarray, other: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+def patched(log_depth: np.ndarray, other: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """The level with wrong patches, and where they are. `other` is another frame's."""
-    level, wrong, count = level.copy(), np.zeros(level.shape, bool), rng.integers(1, 6)
+    log_depth, wrong, count = log_depth.copy(), np.zeros(log_depth.shape, bool), rng.integers(1, 6)
     for _ in range(count):
-        area = level.size * 0.05 * 7 ** rng.random() / count**0.7
+        area = log_depth.size * 0.05 * 7 ** rng.random() / count**0.7
         half = np.sqrt(area * 2 ** (np.array([1, -1]) * rng.uniform(-1, 1))) / 2
-        centre = rng.uniform(0.6 * half, level.shape - 0.6 * half)
-        y, x = np.abs(np.indices(level.shape) - centre[:, None, None]) / half[:, None, None]
-        rough = rng.uniform(0, 0.3) * _noise(level.shape, 40, rng)
+        centre = rng.uniform(0.6 * half, log_depth.shape - 0.6 * half)
+        y, x = np.abs(np.indices(log_depth.shape) - centre[:, None, None]) / half[:, None, None]
+        rough = rng.uniform(0, 0.3) * _noise(log_depth.shape, 40, rng)
         patch = np.maximum(y, x) < 1 if rng.random() < 0.55 else np.hypot(y, x) + rough < 1.1
         change = rng.choice([-1, 1]) * 0.25 * 5 ** rng.random()
-        fills = level + change, np.nanmedian(level[::8, ::8]) + rng.normal(0, 0.6), other + change
+        fills = (
+            log_depth + change,
+            np.nanmedian(log_depth[::8, ::8]) + rng.normal(0, 0.6),
+            other + change,
+        )
         fill = fills[rng.choice(3, p=[0.45, 0.4, 0.15])]
-        fill = fill + (rng.random() < 0.1) * 0.2 * _noise(level.shape, rng.uniform(1, 20), rng)
-        level, wrong = np.where(patch, fill, level).astype(np.float32), wrong | patch
-    return level, wrong
+        fill = fill + (rng.random() < 0.1) * 0.2 * _noise(log_depth.shape, rng.uniform(1, 20), rng)
+        log_depth, wrong = np.where(patch, fill, log_depth).astype(np.float32), wrong | patch
+    return log_depth, wrong

@@ -24,10 +24,9 @@ from crispdepth.io.encodings import pack_normals
 from crispdepth.io.photo import read_mask, read_photo
 from crispdepth.metrics.boundary import widened
 from crispdepth.models.folder import loaded
-from crispdepth.nn.grid import CELL, resize_photo
-from crispdepth.nn.nearby import local_range
+from crispdepth.nn.grid import CELL, local_range, resize_photo
 from crispdepth.sharpedge.labels import normal_label
-from crispdepth.sharpedge.sky import BEYOND, settle_sky
+from crispdepth.sharpedge.postprocess import BEYOND, clean_sky
 
 SHORT_SIDES = (20, 27)
 """In tokens. A small photo is not enlarged past the least."""
@@ -85,8 +84,8 @@ def along_mask(
     """Near the mask's outline, each side takes its own surface's depth. Where those hardly differ,
     as on the ground that a thing stands on, the outline is left in doubt."""
     surfaces, distances = [], []
-    for side in (mask, ~mask):
-        distances.append(cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3))
+    for foreground in (mask, ~mask):
+        distances.append(cv2.distanceTransform(foreground.view(np.uint8), cv2.DIST_L2, 3))
         weight = (distances[-1] / MASK_BAND).clip(0, 1) ** 4
         surfaces.append(blurred(label, weight + np.float32(1e-9), 5))
     distance, gap = distances[0] + distances[1], (surfaces[0] - surfaces[1]) / unit
@@ -101,13 +100,15 @@ def make_label(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Inverse depth up to a scale, the sky, and the pixels in doubt."""
     size = pixels.shape[1::-1]
-    near_depth, far_depth, side, sky = (cv2.resize(each, size) for each in sharp.astype(np.float32))
-    is_sky = np.where(side > 0, *settle_sky(sky, side, near_depth, far_depth)) > 0
+    near_depth, far_depth, foreground, sky = (
+        cv2.resize(each, size) for each in sharp.astype(np.float32)
+    )
+    is_sky = np.where(foreground > 0, *clean_sky(sky, foreground, near_depth, far_depth)) > 0
     gap = far_depth - near_depth
-    is_sure = widened(local_range(side, 1) > SURE_LOGIT, 1)
-    soft = cv2.GaussianBlur((side > 0).astype(np.float32), (0, 0), 3)
+    is_sure = widened(local_range(foreground, 1) > SURE_LOGIT, 1)
+    soft = cv2.GaussianBlur((foreground > 0).astype(np.float32), (0, 0), 3)
     hard = np.maximum(is_sure, (gap / TALL - 0.5).clip(0, 1))
-    own = np.exp(gap * (soft + hard * ((side > 0) - soft)) - far_depth)
+    own = np.exp(gap * (soft + hard * ((foreground > 0) - soft)) - far_depth)
     own[is_sky] = own.min() / BEYOND
     smooth = np.mean([fitted(each, own) for each in others], 0)
     is_farthest = smooth < np.quantile(smooth, 0.02) + 0.06 * np.ptp(smooth)
@@ -124,7 +125,7 @@ def make_label(
     label = own + (len(others) + 0.4) / (len(others) + 1.4) * change
     label = cv2.bilateralFilter(label / spread, 7, 0.015, 3) * spread
 
-    is_outline = local_range((side > 0).view(np.uint8), 1) > 0
+    is_outline = local_range((foreground > 0).view(np.uint8), 1) > 0
     doubtful = widened(is_outline & (gap > TALL) & ~is_sure & ~widened(is_sky, 1), 2)
     if mask is not None:
         label, doubtful = along_mask(label, doubtful, snapped(mask, pixels), unit)
@@ -160,7 +161,9 @@ def label_photo(path: Path, opinions: Path, head: LargeHead, stem: Path) -> None
     pixels, rng = read_photo(path).pixels, np.random.default_rng(zlib.crc32(path.name.encode()))
     short = min(pixels.shape[:2])
     scale = max(SHORT_SIDES[0] * CELL, min(short, rng.uniform(*SHORT_SIDES) * CELL)) / short
-    pixels = resize_photo(pixels, *(2 * round(side * scale / 2) for side in pixels.shape[:2]))
+    pixels = resize_photo(
+        pixels, *(2 * round(foreground * scale / 2) for foreground in pixels.shape[:2])
+    )
     size, mask = pixels.shape[1::-1], None
     if (file := path.with_name(f"{path.stem}_mask.png")).exists():
         mask = cv2.resize(read_mask(file), size)

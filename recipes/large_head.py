@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from crispdepth.data.manifest import read_manifest
 from crispdepth.models.folder import save_weights
-from crispdepth.nn.layers import Head, Residual, conv, enlarge, shuffle
+from crispdepth.nn.layers import Head, Residual, conv, shuffle, upsample
 from crispdepth.nn.losses import gradient_matching, weighted_mean, weighted_moments
 from crispdepth.nn.muon import Muon
 
@@ -43,7 +43,7 @@ class LargeHead(nn.Module):
         with torch.autocast("cpu"):
             maps = self.narrow(features.bfloat16().permute(0, 3, 1, 2) / 24)
             maps = maps + self.context(maps.relu().mean((2, 3)))[..., None, None]
-            return enlarge(shuffle(self.head(self.mix(maps)), 2), 2)
+            return upsample(shuffle(self.head(self.mix(maps)), 2), 2)
 
 
 def standardised(values: Tensor, weight: Tensor) -> Tensor:

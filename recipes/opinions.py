@@ -15,7 +15,7 @@ import numpy as np
 from crispdepth.io.atomic import atomic
 from crispdepth.io.photo import read_photo
 from crispdepth.models.builtin import SharpEdgeModel
-from crispdepth.runtime.target import find_target
+from crispdepth.runtime.backend import find_backend
 
 SHARP_RESOLUTION = 0.85
 Teacher = Callable[[np.ndarray], np.ndarray]
@@ -23,13 +23,15 @@ Teacher = Callable[[np.ndarray], np.ndarray]
 
 def sharp_teacher(folder: Path) -> Teacher:
     """4×H×W: the near and the far surface, and the logits of the near side and of the sky."""
-    model = SharpEdgeModel(folder, find_target()).at_resolution(SHARP_RESOLUTION)
+    model = SharpEdgeModel(folder, find_backend()).at_resolution(SHARP_RESOLUTION)
 
     def opinion(pixels: np.ndarray) -> np.ndarray:
-        (seen,) = model.look([pixels])
-        surfaces = [cv2.resize(each, seen.side.shape[::-1]) for each in (seen.near, seen.far)]
-        centred = np.stack(surfaces) - seen.layout.mean()
-        return np.stack([*centred, seen.side, seen.sky]).astype(np.float16)
+        (output,) = model.predictor.infer([pixels], model.grid(pixels), False, False)
+        surfaces = [
+            cv2.resize(each, output.foreground.shape[::-1]) for each in (output.near, output.far)
+        ]
+        centred = np.stack(surfaces) - output.coarse.mean()
+        return np.stack([*centred, output.foreground, output.sky]).astype(np.float16)
 
     return opinion
 

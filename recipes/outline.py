@@ -24,13 +24,13 @@ from crispdepth.models.builtin import SharpEdgeModel
 from crispdepth.models.folder import save_weights
 from crispdepth.models.presets import WEIGHTS
 from crispdepth.nn.device import find_device
-from crispdepth.nn.layers import enlarge
+from crispdepth.nn.layers import upsample
 from crispdepth.nn.trunk import normalise_photo
-from crispdepth.runtime.target import find_target
-from crispdepth.sharpedge.labels import level_map, side_label
-from crispdepth.sharpedge.outline import Outline
+from crispdepth.runtime.backend import find_backend
+from crispdepth.sharpedge.heads import OutlineUpsampler
+from crispdepth.sharpedge.labels import foreground_label, log_depth_map
+from crispdepth.training.augmentation import photometric_augmentation
 from crispdepth.training.fitting import Task, fit
-from crispdepth.training.views import other_camera
 
 LARGE, SMALL, CROP, RIM = 7, 4, 64, 4
 """Crops of each kind in a batch, their side, and how much of their border is not scored."""
@@ -41,15 +41,15 @@ class Scene:
     photo: np.ndarray
     labels: np.ndarray
     """H×W×2, from 0 to 255: the near side, and how much that counts."""
-    side: np.ndarray
+    foreground: np.ndarray
     """The model's logit, enlarged to the size of the first climb."""
     places: np.ndarray
     """Where its outline has a step, at that size."""
 
 
-def wide_labels(level: np.ndarray) -> np.ndarray:
-    """`side_label`, carried 12 px from each step, as far as a model's outline strays."""
-    is_near, weight = side_label(level)
+def wide_labels(log_depth: np.ndarray) -> np.ndarray:
+    """`foreground_label`, carried 12 px from each step, as far as a model's outline strays."""
+    is_near, weight = foreground_label(log_depth)
     distance, nearest = cv2.distanceTransformWithLabels(
         (weight < 0.2).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
@@ -61,57 +61,63 @@ def wide_labels(level: np.ndarray) -> np.ndarray:
 
 def read_scene(pair: Pair, model: SharpEdgeModel, climbs: int, rng: np.random.Generator) -> Scene:
     photo, depth = pair.read()
-    size = [side // climbs for side in photo.pixels.shape[1::-1]]
+    size = [foreground // climbs for foreground in photo.pixels.shape[1::-1]]
     tokens = size[0] * size[1] / (16 * rng.uniform(1.1, 2.2)) ** 2
     resolution = (min(tokens, 1300) / model.config.tokens) ** 0.5
     (seen,) = model.at_resolution(resolution).look([photo.pixels])
-    side, gap = (cv2.resize(each, size) for each in (seen.side, seen.far - seen.near))
-    places = np.argwhere((np.abs(side) < 0.5) & (gap > 0.04)).astype(np.int16)
-    return Scene(photo.pixels, wide_labels(level_map(depth)), side.astype(np.float16), places)
+    foreground, gap = (cv2.resize(each, size) for each in (seen.foreground, seen.far - seen.near))
+    places = np.argwhere((np.abs(foreground) < 0.5) & (gap > 0.04)).astype(np.int16)
+    return Scene(
+        photo.pixels, wide_labels(log_depth_map(depth)), foreground.astype(np.float16), places
+    )
 
 
 def example(scenes: list[Scene], rng: np.random.Generator) -> list[np.ndarray]:
     """A crop of the logit, and the photo and the labels over it at their own size."""
     scene = scenes[rng.integers(len(scenes))]
-    zoom = len(scene.photo) // len(scene.side)
+    zoom = len(scene.photo) // len(scene.foreground)
     corner = rng.choice(scene.places) - CROP // 2 + rng.integers(-12, 13, 2)
-    top, left = corner.clip(0, np.subtract(scene.side.shape, CROP))
+    top, left = corner.clip(0, np.subtract(scene.foreground.shape, CROP))
     down, across, swap = *rng.choice([-1, 1], 2), int(rng.random() < 0.5)
-    side, photo, labels = (
+    foreground, photo, labels = (
         each[top * by :, left * by :][: CROP * by, : CROP * by][::down, ::across].swapaxes(0, swap)
-        for each, by in ((scene.side[..., None], 1), (scene.photo, zoom), (scene.labels, zoom))
+        for each, by in (
+            (scene.foreground[..., None], 1),
+            (scene.photo, zoom),
+            (scene.labels, zoom),
+        )
     )
-    side = side.astype(np.float32) * np.float32(rng.uniform(0.8, 1.3))
-    photo = other_camera(np.ascontiguousarray(photo), rng, 0.35)
-    return [side, photo, labels.astype(np.float32) / 255]
+    foreground = foreground.astype(np.float32) * np.float32(rng.uniform(0.8, 1.3))
+    photo = photometric_augmentation(np.ascontiguousarray(photo), rng, 0.35)
+    return [foreground, photo, labels.astype(np.float32) / 255]
 
 
-def climb_loss(found: Tensor, side: Tensor, labels: Tensor) -> Tensor:
+def upsampling_loss(found: Tensor, foreground: Tensor, labels: Tensor) -> Tensor:
     """Where the truth has no step, the logit is to stay smooth: the surfaces are blended there."""
     is_near, weight = labels.split(1, 1)
-    smooth = F.avg_pool2d(side.clamp(-6, 6), 7, 1, 3, count_include_pad=False)
+    smooth = F.avg_pool2d(foreground.clamp(-6, 6), 7, 1, 3, count_include_pad=False)
     target = torch.where(weight > 0.1, is_near, smooth.sigmoid())
     loss = F.binary_cross_entropy_with_logits(found, target, reduction="none")
     return 10 * (loss * weight.clamp_min(0.08))[..., RIM:-RIM, RIM:-RIM].mean()
 
 
-def batch_terms(network: Outline, batch: list[list[Tensor]]) -> dict[str, Tensor]:
+def batch_terms(network: OutlineUpsampler, batch: list[list[Tensor]]) -> dict[str, Tensor]:
     large, small = (
-        [side.permute(0, 3, 1, 2), normalise_photo(photo), labels.permute(0, 3, 1, 2)]
-        for side, photo, labels in batch
+        [foreground.permute(0, 3, 1, 2), normalise_photo(photo), labels.permute(0, 3, 1, 2)]
+        for foreground, photo, labels in batch
     )
     halved = [large[0], *(F.avg_pool2d(each, 2) for each in large[1:])]
-    side, photo, labels = map(torch.cat, zip(halved, small, strict=True))
-    found = network(photo, side)
-    first = climb_loss(found, side, labels)
+    foreground, photo, labels = map(torch.cat, zip(halved, small, strict=True))
+    found = network(photo, foreground)
+    first = upsampling_loss(found, foreground, labels)
     middle = np.s_[..., CROP // 2 : -CROP // 2, CROP // 2 : -CROP // 2]
-    side = enlarge(found[:LARGE].detach(), 2)[middle]
-    second = climb_loss(network(large[1][middle], side), side, large[2][middle])
+    foreground = upsample(found[:LARGE].detach(), 2)[middle]
+    second = upsampling_loss(network(large[1][middle], foreground), foreground, large[2][middle])
     return {"first": first, "second": second}
 
 
 def main(output: Path, large: Path, small: list[Path], steps: int) -> None:
-    model, rng = SharpEdgeModel(WEIGHTS / "general", find_target()), np.random.default_rng(0)
+    model, rng = SharpEdgeModel(WEIGHTS / "general", find_backend()), np.random.default_rng(0)
     pools = [
         [read_scene(pair, model, climbs, rng) for pair in read_manifest(manifest)]
         for manifest, climbs in ((large, 2), *((each, 1) for each in small))
@@ -126,7 +132,7 @@ def main(output: Path, large: Path, small: list[Path], steps: int) -> None:
         ]
 
     torch.manual_seed(0)
-    network = Outline().to(memory_format=torch.channels_last)
+    network = OutlineUpsampler().to(memory_format=torch.channels_last)
     task = Task(network, draw, batch_terms, {"first": 1, "second": 1}, steps, 0.003, 0.03, 1000)
     fit(task, output, find_device("auto"))
     save_weights(network, output)

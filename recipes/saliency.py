@@ -17,7 +17,7 @@ from crispdepth.metrics.saliency import s_measure
 from crispdepth.models.folder import save_weights
 from crispdepth.nn.muon import Muon
 from crispdepth.nn.trunk import Trunk
-from crispdepth.sharpedge.saliency import SaliencyPredictor
+from crispdepth.sharpedge.heads import SaliencyPredictor
 
 SIDE, STEPS, BATCH = 18, 300, 12
 

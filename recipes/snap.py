@@ -11,6 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from degrade import AVERAGED, SAMPLED, degrade, downsampled, quantised
+from snap_loss import WEIGHTS, loss_terms
 from torch import Tensor
 from torch.utils.data import default_collate
 
@@ -19,14 +21,13 @@ from crispdepth.data.manifest import read_manifest
 from crispdepth.data.pair import Pair
 from crispdepth.models.folder import save_weights
 from crispdepth.nn.device import find_device
+from crispdepth.nn.grid import fill_holes
 from crispdepth.nn.trunk import normalise_photo
-from crispdepth.sharpedge.labels import level_map, side_label
-from crispdepth.snap.damage import AVERAGED, SAMPLED, damage, shrunk, stored
-from crispdepth.snap.levels import enlarged, to_levels, without_holes
-from crispdepth.snap.loss import WEIGHTS, loss_terms
-from crispdepth.snap.network import Given, Snap
+from crispdepth.refiners.snap.inputs import describe_input, to_log_depth, upsampled_inputs
+from crispdepth.refiners.snap.network import Snap, SnapInput
+from crispdepth.sharpedge.labels import foreground_label, log_depth_map
+from crispdepth.training.augmentation import photometric_augmentation
 from crispdepth.training.fitting import Task, fit
-from crispdepth.training.views import other_camera
 
 BATCH, CROP, FIELD = 10, 96, 144
 """Damage is done to a field that is wider than the crop."""
@@ -46,7 +47,7 @@ TOLD = 0.85
 @dataclass(frozen=True)
 class Scene:
     photo: np.ndarray
-    level: np.ndarray
+    log_depth: np.ndarray
     known: np.ndarray
     steps: np.ndarray
     """Where crops are drawn most often."""
@@ -56,21 +57,21 @@ class Scene:
 
 def read_scene(pair: Pair) -> Scene:
     photo, depth = pair.read()
-    level = level_map(depth)
-    steps = np.argwhere(side_label(level)[1] > 0.7)[::7]
-    return Scene(photo.pixels, without_holes(level), ~np.isnan(level), steps)
+    log_depth = log_depth_map(depth)
+    steps = np.argwhere(foreground_label(log_depth)[1] > 0.7)[::7]
+    return Scene(photo.pixels, fill_holes(log_depth), ~np.isnan(log_depth), steps)
 
 
 def with_prediction(scene: Scene, model: Model) -> Scene:
     """The target has the true edges and the model's own values: its layout is not to be changed."""
     depth = model.predict(scene.photo, refiner="none")
-    predicted = to_levels(depth)[0]
-    truth = scene.level * np.float32(np.clip(predicted.std() / scene.level.std(), 0.5, 3))
+    predicted = to_log_depth(depth.values, depth.valid, depth.kind)[0]
+    truth = scene.log_depth * np.float32(np.clip(predicted.std() / scene.log_depth.std(), 0.5, 3))
     trust = 1.01 - cv2.dilate(
-        (side_label(scene.level)[1] > 0.4).astype(np.float32), np.ones((7, 7))
+        (foreground_label(scene.log_depth)[1] > 0.4).astype(np.float32), np.ones((7, 7))
     )
     error, share = (
-        cv2.ximgproc.dtFilter(scene.level, each, 7, 0.15, mode=cv2.ximgproc.DTF_RF)
+        cv2.ximgproc.dtFilter(scene.log_depth, each, 7, 0.15, mode=cv2.ximgproc.DTF_RF)
         for each in ((predicted - truth) * trust, trust)
     )
     target = truth + error / share
@@ -81,48 +82,59 @@ def with_prediction(scene: Scene, model: Model) -> Scene:
 
 def cut(scene: Scene, rng: np.random.Generator) -> list[np.ndarray]:
     """The scene's maps over one field, turned and mirrored at random."""
-    room = np.subtract(scene.level.shape, FIELD)
+    room = np.subtract(scene.log_depth.shape, FIELD)
     corner = rng.integers(room + 1)
     if len(scene.steps) and rng.random() < 0.9:
-        corner = (rng.choice(scene.steps) - FIELD // 2 + rng.integers(-30, 31, 2)).clip(0, room)
-    down, across, swap = *rng.choice([-1, 1], 2), int(rng.random() < 0.5)
-    predicted = scene.level if scene.predicted is None else scene.predicted
+        corner = (rng.output(scene.steps) - FIELD // 2 + rng.integers(-30, 31, 2)).clip(0, room)
+    down, across, swap = *rng.output([-1, 1], 2), int(rng.random() < 0.5)
+    predicted = scene.log_depth if scene.predicted is None else scene.predicted
     return [
         np.ascontiguousarray(
             each[corner[0] :, corner[1] :][:FIELD, :FIELD][::down, ::across].swapaxes(0, swap)
         )
-        for each in (scene.photo, scene.level, scene.known, predicted)
+        for each in (scene.photo, scene.log_depth, scene.known, predicted)
     ]
 
 
 def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarray]:
     trim = rng.integers(6, size=2) * (rng.random() < 0.6)  # a real factor is seldom whole
     rows, columns = FIELD - trim
-    photo, level, known, predicted = (each[:rows, :columns].copy() for each in cut(scene, rng))
-    gain, middle = np.float32(2 ** rng.uniform(-1, 0.7)), level.mean()
-    gain *= 1 if scene.level[::16, ::16].std() > 0.12 else 2
-    level, predicted = (level - middle) * gain, (predicted - middle) * gain
+    photo, log_depth, known, predicted = (each[:rows, :columns].copy() for each in cut(scene, rng))
+    gain, middle = np.float32(2 ** rng.uniform(-1, 0.7)), log_depth.mean()
+    gain *= 1 if scene.log_depth[::16, ::16].std() > 0.12 else 2
+    log_depth, predicted = (log_depth - middle) * gain, (predicted - middle) * gain
     is_disparity = scene.is_disparity if kind == "predicted" else rng.random() < 0.25
     if kind == "plane":
-        level = np.tensordot(rng.normal(0, 0.002, 2), np.indices(level.shape), 1).astype(np.float32)
+        log_depth = np.tensordot(rng.normal(0, 0.002, 2), np.indices(log_depth.shape), 1).astype(
+            np.float32
+        )
     if kind == "predicted":
         factor = 1 if rng.random() < 0.7 else rng.uniform(1, 2.5)
-        small = stored(shrunk(predicted, factor, is_disparity, rng), rng)
+        small = quantised(downsampled(predicted, factor, is_disparity, rng), rng)
     elif kind == "exact":
-        small = stored(np.where(known | (rng.random() < 0.5) | ~known.any(), level, np.nan), rng)
+        small = quantised(
+            np.where(known | (rng.random() < 0.5) | ~known.any(), log_depth, np.nan), rng
+        )
     elif kind == "rough":
-        small = damage(level, is_disparity, rng)
+        small = degrade(log_depth, is_disparity, rng)
     else:
-        factor = rng.choice([4, 8, 1.3 * 12.3 ** rng.random()], p=[0.27, 0.43, 0.3])
-        small = shrunk(level, factor, is_disparity, rng, SAMPLED if kind == "sampled" else AVERAGED)
+        factor = rng.output([4, 8, 1.3 * 12.3 ** rng.random()], p=[0.27, 0.43, 0.3])
+        small = downsampled(
+            log_depth, factor, is_disparity, rng, SAMPLED if kind == "sampled" else AVERAGED
+        )
     flags = np.float32(kind == "averaged") * np.float32([1, rng.random() < TOLD])
-    *maps, about = enlarged(without_holes(small), np.isnan(small), level.shape, is_disparity)
+    inputs = upsampled_inputs(fill_holes(small), np.isnan(small), log_depth.shape, is_disparity)
+    maps = [plane.reshape(-1, *log_depth.shape) for plane in inputs.values()]
+    about = describe_input(small, log_depth.shape, is_disparity)
     top, left = rng.integers(16, FIELD - CROP - 15, 2)
     crop = np.s_[top : top + CROP, left : left + CROP]
     # Where the damage is worst the loss is greatest, and it would drown the rest.
-    maps += [level[None], known[None] * np.float32(0.7 if kind in ("rough", "predicted") else 1.5)]
+    maps += [
+        log_depth[None],
+        known[None] * np.float32(0.7 if kind in ("rough", "predicted") else 1.5),
+    ]
     return [
-        other_camera(photo[crop], rng, 0.15),
+        photometric_augmentation(photo[crop], rng, 0.15),
         about,
         *flags.reshape(2, 1, 1, 1),
         *(each[:, *crop] for each in maps),
@@ -131,8 +143,8 @@ def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarra
 
 def batch_terms(network: Snap, batch: list[Tensor]) -> dict[str, Tensor]:
     photo, about, averaged, told, *maps, truth, known = batch
-    given = Given(normalise_photo(photo).contiguous(), *maps, about, told)
-    return loss_terms(network(given), truth, known, averaged, told)
+    inputs = SnapInput(normalise_photo(photo).contiguous(), *maps, about, told)
+    return loss_terms(network(inputs), truth, known, averaged, told)
 
 
 def main(output: Path, scenes: Path, unseen: Path, real: Path, model: str, steps: int) -> None:
@@ -146,7 +158,7 @@ def main(output: Path, scenes: Path, unseen: Path, real: Path, model: str, steps
 
     def draw(number: int) -> list[Tensor]:
         rng, examples = np.random.default_rng(number), []
-        for kind in rng.choice(list(KINDS), BATCH, p=list(KINDS.values())):
+        for kind in rng.output(list(KINDS), BATCH, p=list(KINDS.values())):
             pool = (predicted if kind == "predicted" else exact)[int(rng.random() < REAL_SHARE)]
             examples.append(example(pool[rng.integers(len(pool))], kind, rng))
         return default_collate(examples)

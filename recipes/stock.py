@@ -81,30 +81,30 @@ class Stock(nn.Module):
 def batch_terms(network: Stock, batch: Batch) -> dict[str, Tensor]:
     """Depth Anything's loss: L1 and gradients of disparity, each side shifted and scaled."""
     truth, found = batch.targets, network(batch.seen[0])
-    centre = weighted_mean(truth.layout, truth.layout_weight)
+    centre = weighted_mean(truth.coarse, truth.coarse_weight)
 
-    def disparity(level: Tensor) -> Tensor:
-        return torch.where(truth.is_disparity, -level, (centre - level).clamp_max(4).exp())
+    def disparity(log_depth: Tensor) -> Tensor:
+        return torch.where(truth.is_disparity, -log_depth, (centre - log_depth).clamp_max(4).exp())
 
-    layout = F.avg_pool2d(found, PATCH)
-    mean, spread = weighted_moments(layout, truth.layout_weight)
-    true_mean, true_spread = weighted_moments(disparity(truth.layout), truth.layout_weight)
+    coarse = F.avg_pool2d(found, PATCH)
+    mean, spread = weighted_moments(coarse, truth.coarse_weight)
+    true_mean, true_spread = weighted_moments(disparity(truth.coarse), truth.coarse_weight)
     spread, true_spread = spread + 0.01, true_spread + 0.01
-    side = truth.level.shape[2] // CELL * PATCH
+    side = truth.log_depth.shape[2] // CELL * PATCH
     window = torch.stack(
         [
             each[:, y:, x:][:, :side, :side]
             for each, (y, x) in zip(found, batch.corners * PATCH, strict=True)
         ]
     )
-    window = F.interpolate(window, truth.level.shape[2:], mode="bilinear")
+    window = F.interpolate(window, truth.log_depth.shape[2:], mode="bilinear")
     coarse, fine = (
-        (values - mean) / spread - (disparity(level) - true_mean) / true_spread
-        for values, level in ((layout, truth.layout), (window, truth.level))
+        (values - mean) / spread - (disparity(log_depth) - true_mean) / true_spread
+        for values, log_depth in ((coarse, truth.coarse), (window, truth.log_depth))
     )
     negative = (-found).relu().mean() + 0.01 * spread.log().square().mean()
     return {
-        "layout": weighted_mean(coarse.abs(), truth.layout_weight).mean() + negative,
+        "layout": weighted_mean(coarse.abs(), truth.coarse_weight).mean() + negative,
         "detail": weighted_mean(fine.abs(), truth.weight).mean(),
         "gradients": gradient_matching(fine, truth.weight, (1, 2, 4, 8)),
     }

@@ -52,7 +52,7 @@ def tiny_network():
     for weight in network.parameters():
         if not weight.any():
             torch.nn.init.normal_(weight, std=0.01)
-    network.steps.head.bias.data[1::2] = -9  # no sky
+    network.boundary_head.head.bias.data[1::2] = -9  # no sky
     return network
 
 

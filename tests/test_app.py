@@ -18,9 +18,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from skimage import data
+from two_layers import TwoLayers
 
 import crispdepth
-from crispdepth.data.two_layers import TwoLayers
 
 SCENE = TwoLayers(data.astronaut()[20:180, 130:330], data.coffee()[100:260, 300:500])
 GUARD = (

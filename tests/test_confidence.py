@@ -7,9 +7,9 @@ from PIL import Image
 
 import crispdepth
 from crispdepth.metrics.accuracy import confident_abs_rel
-from crispdepth.sharpedge.confidence import confidence
-from crispdepth.sharpedge.inference import Seen
-from crispdepth.training.learner import Learner
+from crispdepth.sharpedge.postprocess import confidence
+from crispdepth.sharpedge.predictor import DecoderOutput
+from crispdepth.training.module import TrainingModule
 from crispdepth.training.run import open_data
 
 
@@ -17,19 +17,19 @@ def test_confidence_counts_the_surfaces_error_and_a_wrong_choice():
     flat = np.zeros((2, 2), np.float32)
     side, sky = np.full((8, 8), 30, np.float32), np.zeros((8, 8), bool)
     side[:, 4], sky[0] = 0, True
-    found = confidence(Seen(flat, flat, flat + 0.4, side, -side, flat + np.log(0.1)), sky)
+    found = confidence(DecoderOutput(flat, flat, flat + 0.4, side, -side, flat + np.log(0.1)), sky)
     np.testing.assert_allclose(found[3, 3:6], [0.5, 0.25, 0.5], rtol=1e-5)
     assert not found[0].any()
 
 
 def test_doubt_trains_its_own_weights_alone_and_never_on_disparity(recipe, tmp_path):
-    learner, data = Learner(recipe), open_data(recipe, tmp_path, lambda *_: None)
+    module, data = TrainingModule(recipe), open_data(recipe, tmp_path, lambda *_: None)
     batch = data.batches(recipe, recipe.trunk, torch.device("cpu")).draw(0)
     as_disparity = batch.targets._replace(has_shift=~batch.targets.has_shift)
-    assert learner(batch._replace(targets=as_disparity))["doubt"] == 0
-    learner(batch)["doubt"].backward()
+    assert module(batch._replace(targets=as_disparity))["doubt"] == 0
+    module(batch)["doubt"].backward()
     reached = {
-        name.split(".")[1] for name, each in learner.named_parameters() if each.grad is not None
+        name.split(".")[1] for name, each in module.named_parameters() if each.grad is not None
     }
     assert reached == {"doubt"}
 

@@ -9,21 +9,21 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from crispdepth import Depth
-from crispdepth.curation.assessing import Opened, shared_offset
+from crispdepth.curation.assessing import LoadedPair, shared_offset
 from crispdepth.curation.evidence import at_working_size, evidence
 from crispdepth.curation.run import Settings, curate
 from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.data.pair import moved
 from crispdepth.data.scenes.render import render_scene
 from crispdepth.io.photo import read_mask
-from crispdepth.sharpedge.consistency import consistency
+from crispdepth.sharpedge.sacf import consistency
 
 PATCH = np.s_[200:330, 60:260]
 
 
 @pytest.fixture(scope="module")
 def frames():
-    return [render_scene([7, seed], layout="room") for seed in range(6)]
+    return [render_scene([7, seed], scene_type="room") for seed in range(6)]
 
 
 def write_set(folder, photos, depths):
@@ -125,7 +125,7 @@ def test_an_offset_that_few_pairs_have_is_not_applied_to_the_rest(frames):
         for at, each in enumerate(frames)
     ]
     opened = [
-        Opened(None, (384, 512), at_working_size(each.photo, depth))
+        LoadedPair(None, (384, 512), at_working_size(each.photo, depth))
         for each, depth in zip(frames, depths, strict=True)
     ]
     assert not shared_offset(opened).is_shared

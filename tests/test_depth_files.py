@@ -14,7 +14,7 @@ from crispdepth import Camera, CrispdepthError, Depth, read_depth
 from crispdepth.cli.console import note
 from crispdepth.depth import KINDS
 from crispdepth.io.atomic import atomic
-from crispdepth.io.hush import hushed
+from crispdepth.io.quiet import silenced
 
 RAMP = np.linspace(1, 4, 12, dtype=np.float32).reshape(3, 4)
 maps = arrays(
@@ -118,7 +118,7 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
 def test_a_message_is_not_lost_while_another_thread_reads_an_exr(capfd, monkeypatch):
     with open(2, "w", closefd=False) as stderr:
         monkeypatch.setattr(sys, "stderr", stderr)
-        with hushed():
+        with silenced():
             (speaker := threading.Thread(target=note, args=["heard"])).start()
             speaker.join(0.2)
         speaker.join()

@@ -43,7 +43,7 @@ def commands(text):
 
 @pytest.fixture(scope="module")
 def readers_files(tmp_path_factory, tiny_models):
-    folder, frame = tmp_path_factory.mktemp("reader"), render_scene(4, (96, 128), layout="room")
+    folder, frame = tmp_path_factory.mktemp("reader"), render_scene(4, (96, 128), scene_type="room")
     millimetres = np.uint16(frame.depth.values * 1000)
     for name in ("photos", "lidar", "theirs", "rooms"):
         (folder / name).mkdir()

@@ -12,13 +12,11 @@ from PIL import Image
 
 import crispdepth
 from crispdepth import CrispdepthError, read_depth
-from crispdepth.ecfnet import examples
-from crispdepth.ecfnet.edges import SOURCES, edge_mask, find_edges
-from crispdepth.ecfnet.fusion import guided_filter
-from crispdepth.ecfnet.losses import edge_guided_pairs, ilnr, midas, ranking, warp
-from crispdepth.ecfnet.maps import trimmed_moments
-from crispdepth.models.presets import STAGES
-from crispdepth.models.refiners import edge_detector
+from crispdepth.models.refining import edge_detector
+from crispdepth.refiners.ecfnet import STAGES, examples
+from crispdepth.refiners.ecfnet.edges import SOURCES, edge_mask, find_edges
+from crispdepth.refiners.ecfnet.losses import edge_guided_pairs, ilnr, midas, ranking, warp
+from crispdepth.refiners.ecfnet.pipeline import guided_filter, trimmed_moments
 from crispdepth.training.ecfnet import train_ecfnet
 
 

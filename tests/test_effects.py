@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms
 from skimage import data
+from two_layers import TwoLayers
 
 import crispdepth
 from crispdepth import Camera, Depth, effects
-from crispdepth.data.two_layers import TwoLayers
 from crispdepth.effects import layers
 from crispdepth.io.light import to_codes, to_linear
 

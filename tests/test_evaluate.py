@@ -8,8 +8,7 @@ from PIL import Image
 
 from crispdepth import Depth
 from crispdepth.data.manifest import write_manifest
-from crispdepth.evaluation.alignment import align
-from crispdepth.evaluation.protocols import find_protocol
+from crispdepth.evaluation.protocols import align, find_protocol
 
 TRUTH = np.pad(np.ones((10, 20)), 15, constant_values=2) + np.linspace(0, 1, 50)
 NAMES = ("a", "<img src=x onerror=1>")

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from skimage import data
 
 import crispdepth
-from crispdepth.export import run, sizes
-from crispdepth.export.sky import patches
+from crispdepth import export
+from crispdepth.export import onnxruntime
 from crispdepth.models.config import ModelConfig
 from crispdepth.models.folder import build_network, write_model
-from crispdepth.nn.grid import token_grid
-from crispdepth.runtime.library import onnxruntime
+from crispdepth.nn.grid import grid_for, token_grid
+from crispdepth.nn.ops import ARRAYS
+from crispdepth.nn.traced_ops import TRACED
 from crispdepth.sharpedge.design import Design
 
 SWIN = {"embed_dim": 8, "depths": [2, 1, 1, 2], "num_heads": [1, 1, 1, 1], "window_size": 7}
@@ -22,14 +23,14 @@ SWIN = {"embed_dim": 8, "depths": [2, 1, 1, 2], "num_heads": [1, 1, 1, 1], "wind
 
 @given(st.integers(1, 9000), st.integers(1, 9000), st.sampled_from([24, 426, 768, 1064]))
 def test_the_file_chooses_the_same_grid(height, width, tokens):
-    found = sizes.token_grid(torch.tensor([height, width]), tokens)
+    found = grid_for(torch.tensor([height, width]).double(), tokens)
     assert tuple(found.tolist()) == token_grid(height, width, tokens)
 
 
 @given(st.integers(1, 80), st.integers(1, 120))
 def test_its_area_means_are_opencvs(photo, rows, columns):
-    found = sizes.averaged(
-        torch.tensor(photo).permute(2, 0, 1)[None].float(), torch.tensor([rows, columns])
+    found = TRACED.resize(
+        torch.tensor(photo).permute(2, 0, 1)[None].float(), torch.tensor([rows, columns]), "area"
     )
     wanted = cv2.resize(np.float32(photo), (columns, rows), interpolation=cv2.INTER_AREA)
     np.testing.assert_allclose(found[0].permute(1, 2, 0), wanted, atol=0.2)
@@ -37,12 +38,11 @@ def test_its_area_means_are_opencvs(photo, rows, columns):
 
 @given(st.integers(0, 999))
 def test_its_patches_are_opencvs(seed):
-    mask = cv2.blur(np.random.default_rng(seed).random((60, 80)), (7, 7)) > 0.5
-    count, wanted = cv2.connectedComponents(np.uint8(mask))
-    found = patches(torch.tensor(mask)[None, None]).numpy().reshape(mask.shape)
-    assert (
-        len(set(zip(found[mask], wanted[mask], strict=True))) == len(set(found[mask])) == count - 1
-    )
+    values = np.random.default_rng(seed).random((60, 80), np.float32)
+    mask = cv2.blur(values, (7, 7)) > 0.5
+    means = TRACED.patch_means(*(torch.tensor(maps)[None, None] for maps in (values, mask)))
+    expected = ARRAYS.patch_means(values, mask)
+    np.testing.assert_allclose(means[0, 0][mask], expected[mask], atol=1e-4)
 
 
 def test_general_runs_at_any_size_with_its_sky(cli, tmp_path):
@@ -69,7 +69,7 @@ def test_every_design_exports_and_runs_tuned(cli, tmp_path, tiny_trunk, photo, d
     )
     network = build_network(config)
     for name, weight in network.named_parameters():
-        if not weight.any() and "steps.head" not in name:
+        if not weight.any() and "boundary_head.head" not in name:
             torch.nn.init.normal_(weight, std=0.01)
     write_model(tmp_path, config, network)
     cli("export", "--model", tmp_path, "-o", tmp_path / "model.onnx", "--quality", "fast")
@@ -93,9 +93,11 @@ def test_snap_keeps_holes_and_units(cli, tmp_path, photo):
 
 
 def test_a_file_that_differs_is_not_written(cli, tmp_path, tiny_models, monkeypatch):
-    forward = run.WholeModel.forward
-    monkeypatch.setattr(run.WholeModel, "forward", lambda *given: (forward(*given)[0] * 1.02,))
-    monkeypatch.setattr(run, "_TRIALS", [(1, 40, 60)])
+    forward = export.WholeModel.forward
+    monkeypatch.setattr(
+        export.WholeModel, "forward", lambda *given: {"depth": forward(*given)["depth"] * 1.02}
+    )
+    monkeypatch.setattr(export, "_TRIALS", [(1, 40, 60)])
     cli(
         "export",
         "--model",

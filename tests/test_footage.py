@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from crispdepth.io.clips import open_clip
-from crispdepth.nn.nearby import domain_transform
+from crispdepth.nn.grid import domain_transform
 
 
 def write(path, frames, codec="libx264", start=0, options=None, sound=False, **settings):

@@ -14,7 +14,7 @@ from scipy.io import savemat
 import crispdepth
 from crispdepth import CrispdepthError, Depth, effects, read_depth
 from crispdepth.data.manifest import read_manifest
-from crispdepth.evaluation.alignment import align, choose_alignment
+from crispdepth.evaluation.protocols import align, choose_alignment
 from crispdepth.io.photo import read_photo, upright
 
 METRES = (0.75 + np.arange(30, dtype=np.float32) / 4).reshape(5, 6)

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 import crispdepth
 from crispdepth.data.scenes.render import render_scene
 from crispdepth.metrics.boundary import boundary_f1
-from crispdepth.models.stored import shipped
-from crispdepth.runtime.target import find_target
-from crispdepth.sharpedge.full_size import full_size_depth
-from crispdepth.sharpedge.inference import Seen
+from crispdepth.models.specs import OUTLINE
+from crispdepth.runtime.backend import find_backend
+from crispdepth.sharpedge.postprocess import full_size_depth
+from crispdepth.sharpedge.predictor import DecoderOutput
 
 
 def disc(rows, columns, radius):
@@ -23,7 +23,9 @@ def disc(rows, columns, radius):
 def seen_disc(radius):
     flat = np.zeros((16, 16), np.float32)
     side = 120 * disc(64, 64, radius)
-    return Seen(flat[:4, :4], flat, flat + 1, side, -np.ones_like(side), flat + np.log(0.1))
+    return DecoderOutput(
+        flat[:4, :4], flat, flat + 1, side, -np.ones_like(side), flat + np.log(0.1)
+    )
 
 
 @given(st.integers(80, 500), st.integers(80, 500))
@@ -31,7 +33,9 @@ def test_tiles_put_each_pixel_back_in_its_place(rows, columns):
     wanted = disc(rows, columns, 0.605) > 0
     photo = np.dstack([np.uint8(wanted) * 255] * 3)
     depth, *_ = full_size_depth(
-        seen_disc(0.6), photo, lambda pixels, _: [np.float32(pixels[..., 0]) / 16 - 8]
+        seen_disc(0.6),
+        photo,
+        lambda pixels, **_: {"foreground": np.float32(pixels[..., 0]) / 16 - 8},
     )
     np.testing.assert_allclose(depth, np.where(wanted, 1, np.e), rtol=1e-6)
 
@@ -43,14 +47,14 @@ def test_an_outline_that_is_pixels_off_lands_on_the_photos_edge():
     )
     wrong = [
         np.count_nonzero((full_size_depth(seen_disc(0.6), photo, climb)[0] < 1.5) != wanted)
-        for climb in (None, shipped(find_target(), "outline"))
+        for climb in (None, find_backend().open(OUTLINE))
     ]
     assert wrong[1] < 0.05 * wrong[0]
 
 
 @pytest.fixture(scope="module")
 def large():
-    frame = render_scene([77, 1], (1200, 1600), layout="room")
+    frame = render_scene([77, 1], (1200, 1600), scene_type="room")
     found = {
         each: crispdepth.load(quality=each).predict(frame.photo).values
         for each in ("fast", "balanced", "best")

@@ -16,7 +16,7 @@ from crispdepth import CrispdepthError
 from crispdepth.data.manifest import write_manifest
 from crispdepth.data.scenes.render import render_scene
 from crispdepth.nn import hub
-from crispdepth.nn.graph import Graph
+from crispdepth.runtime.torch_session import TorchSession
 from crispdepth.training.run import train
 
 FORKING = """
@@ -62,10 +62,10 @@ def test_predict_batch_does_not_take_a_photos_rows_for_photos(tiny_models, photo
 
 @pytest.mark.parametrize("error", [RuntimeError("MPS backend out of memory"), MemoryError()])
 def test_running_out_of_memory_is_one_line(cli, scenes, tiny_models, tmp_path, monkeypatch, error):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(Graph, "run", fail)
+    monkeypatch.setattr(TorchSession, "__call__", fail)
     options = "-o", tmp_path, "--model", tiny_models.relative
     cli("predict", scenes.parent / "000000.png", *options, fails="out of memory")
 

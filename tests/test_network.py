@@ -8,19 +8,19 @@ from torch.nn import functional as F
 from crispdepth import Depth
 from crispdepth.nn.layers import shuffle, unshuffle
 from crispdepth.nn.losses import gradient_difference, gradient_matching, silog
-from crispdepth.nn.windows import window_tables
-from crispdepth.sharpedge.fusion import fuse
+from crispdepth.sharpedge.boundary import BoundaryHead
+from crispdepth.sharpedge.decoders.crf import window_tables
 from crispdepth.sharpedge.labels import (
     away_from_edges,
+    edge_heights,
+    foreground_label,
     gradient_label,
     height_label,
-    level_map,
-    side_label,
+    log_depth_map,
     sky_label,
-    step_heights,
 )
-from crispdepth.sharpedge.sky import settle_sky
-from crispdepth.sharpedge.steps import StepStage
+from crispdepth.sharpedge.network import fuse
+from crispdepth.sharpedge.postprocess import clean_sky
 
 STEP = np.where(np.arange(40) < 20, 0, 0.5).astype(np.float32) * np.ones((30, 1), np.float32)
 
@@ -71,7 +71,7 @@ def test_losses_are_finite_with_no_valid_pixel():
 @given(st.integers(0, 1000))
 def test_neither_surface_overshoots_the_coarse_depth(seed):
     torch.manual_seed(seed)
-    stage, depth = StepStage(4), torch.randn(1, 1, 12, 12)
+    stage, depth = BoundaryHead(4), torch.randn(1, 1, 12, 12)
     torch.nn.init.normal_(stage.mixtures.weight, std=5)
     found = stage(torch.randn(1, 3, 48, 48), depth, torch.randn(1, 4, 12, 12), depth)
     assert (found.near <= depth).all()
@@ -82,11 +82,11 @@ def test_neither_surface_overshoots_the_coarse_depth(seed):
 
 def test_a_training_window_sees_what_prediction_sees(tiny_network):
     torch.manual_seed(0)
-    tokens, summary = torch.randn(1, 14, 20, 64), torch.randn(1, 64)
+    tokens, cls_token = torch.randn(1, 14, 20, 64), torch.randn(1, 64)
     photo = torch.randn(1, 3, 14 * 16, 20 * 16)
-    whole = tiny_network(tokens, summary, photo)
-    part = tiny_network(tokens, summary, photo[..., :224, 96:], torch.tensor([[0, 6]]))
-    torch.testing.assert_close(part.layout, whole.layout)
+    whole = tiny_network(tokens, cls_token, photo)
+    part = tiny_network(tokens, cls_token, photo[..., :224, 96:], torch.tensor([[0, 6]]))
+    torch.testing.assert_close(part.coarse, whole.coarse)
     aligned, shifted = (
         (part.depth - whole.depth[..., at : at + 56]).abs().mean() for at in (24, 20)
     )
@@ -107,12 +107,12 @@ def test_a_soft_edge_moves_onto_the_photos_edge_or_is_dropped():
 def test_holes_and_slopes_are_no_steps():
     holed = np.where(STEP > 0, np.nan, np.float32(1))
     assert not gradient_label(holed, np.zeros((30, 40, 3), np.uint8), exact=True).any()
-    assert not side_label(holed)[1].any()
-    assert not side_label(np.cumsum(np.full((30, 40), 0.05, np.float32), 1))[1][:, 6:-6].any()
+    assert not foreground_label(holed)[1].any()
+    assert not foreground_label(np.cumsum(np.full((30, 40), 0.05, np.float32), 1))[1][:, 6:-6].any()
 
 
 def test_labels_around_a_step():
-    is_near, weight = side_label(STEP)
+    is_near, weight = foreground_label(STEP)
     assert columns(weight == weight.max()) == [19, 20]
     assert columns(is_near & (weight > 0)) == [15, 16, 17, 18, 19]
     assert columns(~away_from_edges(STEP)) == list(range(16, 24))
@@ -120,13 +120,13 @@ def test_labels_around_a_step():
 
 @pytest.mark.parametrize("depth", [Depth(np.exp(STEP), "metric"), Depth(-7 * STEP, "disparity")])
 def test_levels_rise_with_distance_for_every_kind(depth):
-    level = level_map(depth)
-    np.testing.assert_allclose(level - level.min(), STEP, atol=1e-5)
+    log_depth = log_depth_map(depth)
+    np.testing.assert_allclose(log_depth - log_depth.min(), STEP, atol=1e-5)
 
 
 def test_sky_is_behind_everything_and_unknown_without_a_mask():
     values = np.where(STEP > 0, np.nan, 3)
-    assert (level_map(Depth(values, "metric", sky=STEP > 0))[STEP > 0] > np.log(3)).all()
+    assert (log_depth_map(Depth(values, "metric", sky=STEP > 0))[STEP > 0] > np.log(3)).all()
     np.testing.assert_array_equal(
         sky_label(Depth(values, "metric"), exact=True), np.where(STEP > 0, -1, 0)
     )
@@ -136,13 +136,11 @@ def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
     x = np.arange(40) * np.ones((30, 1))
     near, far = np.where(x < 33, 1.0, 2), np.where(x < 27, 1.0, 2)
     near[:, :5] = far[:, :5] = 0
-    sky = np.where(
-        x < 29.5, *settle_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far)
-    )
+    sky = np.where(x < 29.5, *clean_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far))
     assert columns(sky > 0) == list(range(30, 40))
 
 
 def test_a_steps_height_holds_a_pixel_off_and_is_unknown_beside_a_hole():
-    level = np.tile(np.float32([0] * 5 + [0.3] * 10 + [np.nan]), (4, 1))
+    log_depth = np.tile(np.float32([0] * 5 + [0.3] * 10 + [np.nan]), (4, 1))
     expected = [0] * 3 + [0.3] * 4 + [0] * 6 + [-1] * 3
-    np.testing.assert_allclose(height_label(level, step_heights(level))[1], expected)
+    np.testing.assert_allclose(height_label(log_depth, edge_heights(log_depth))[1], expected)

@@ -12,14 +12,14 @@ from crispdepth import Camera, Depth, effects
 from crispdepth.data.manifest import read_manifest
 from crispdepth.data.scenes.render import render_scene
 from crispdepth.normals import angles, normals_from_depth
-from crispdepth.sharpedge.full_size import full_size_normals
-from crispdepth.sharpedge.inference import Seen
-from crispdepth.training.views import View
+from crispdepth.sharpedge.postprocess import full_size_normals
+from crispdepth.sharpedge.predictor import DecoderOutput
+from crispdepth.training.augmentation import Augmentation
 
 
-@pytest.mark.parametrize("layout", ["room", "tabletop", "surface"])
-def test_rendered_normals_are_those_of_the_rendered_depth(layout):
-    depth = render_scene(1, (96, 128), layout=layout).depth
+@pytest.mark.parametrize("coarse", ["room", "tabletop", "surface"])
+def test_rendered_normals_are_those_of_the_rendered_depth(coarse):
+    depth = render_scene(1, (96, 128), coarse=coarse).depth
     errors = angles(depth.normals, normals_from_depth(depth.values, depth.camera, 1))
     assert np.nanmedian(errors) < 0.1
 
@@ -32,7 +32,10 @@ def test_a_manifest_brings_them_back(scenes):
 @given(st.booleans(), st.integers(0, 3))
 def test_a_flipped_or_turned_view_has_the_normals_of_its_depth(flip, turns):
     rows, columns = np.indices((9, 9))
-    depth, view = 1 + 0.01 * rows + 0.03 * columns, View((0, 0, 9, 9), (2, 2), flip, turns=turns)
+    depth, view = (
+        1 + 0.01 * rows + 0.03 * columns,
+        Augmentation((0, 0, 9, 9), (2, 2), flip, turns=turns),
+    )
     moved = view.turn_normals(view.cut(normals_from_depth(depth, Camera(20))))
     np.testing.assert_allclose(moved, normals_from_depth(view.cut(depth), Camera(20)), atol=1e-5)
 
@@ -42,7 +45,7 @@ def test_they_change_at_the_very_pixel_where_depth_steps():
     small = np.zeros((3, 16, 16), np.float32)
     small[0, :, :8], small[1, :, 8:] = 1, 1
     side = (16 - 0.5 - np.arange(32, dtype=np.float32)) * np.ones((32, 1), np.float32)
-    seen = Seen(flat, flat, flat + 1, side, -side, flat, small)
+    seen = DecoderOutput(flat, flat, flat + 1, side, -side, flat, small)
     normals = full_size_normals(seen, np.packbits(is_near), np.zeros((256, 256), bool))
     assert angles(normals, np.where(is_near[..., None], [1, 0, 0], [0, 1, 0])).max() < 25
 

@@ -9,8 +9,7 @@ import sys
 import pytest
 from PIL import Image
 
-from crispdepth.models.catalogue import SHIPPED, TERMS
-from crispdepth.models.presets import WEIGHTS
+from crispdepth.models.presets import SHIPPED, TERMS, WEIGHTS
 from crispdepth.nn.hub import HUB_TRUNK
 
 MAIN = "from crispdepth.cli.main import main; main()"

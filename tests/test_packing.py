@@ -13,8 +13,8 @@ import pytest
 import crispdepth
 from crispdepth.data.manifest import read_manifest
 from crispdepth.io.pieces import split_folder
-from crispdepth.training import fitting, schedule
-from crispdepth.training.learner import Learner
+from crispdepth.training import fitting, progress
+from crispdepth.training.module import TrainingModule
 from crispdepth.training.recipe import read_recipe, write_recipe
 from crispdepth.training.run import train
 
@@ -74,18 +74,18 @@ def test_a_written_recipe_reads_back(name, tmp_path):
 
 def test_a_run_of_so_many_minutes_ends_on_time_at_a_low_rate(recipe, tmp_path, monkeypatch):
     """Each step takes 20 s on this clock."""
-    ticks, now, shares, forward = count(20, 20), [0], [], Learner.forward
+    ticks, now, shares, forward = count(20, 20), [0], [], TrainingModule.forward
 
     def timed(*given):
         now[0] = next(ticks)
         return forward(*given)
 
     def noted(*given):
-        shares.append(schedule.rate_share(*given))
+        shares.append(progress.rate_share(*given))
         return shares[-1]
 
-    monkeypatch.setattr(schedule, "monotonic", lambda: now[0])
-    monkeypatch.setattr(Learner, "forward", timed)
+    monkeypatch.setattr(progress, "monotonic", lambda: now[0])
+    monkeypatch.setattr(TrainingModule, "forward", timed)
     monkeypatch.setattr(fitting, "rate_share", noted)
     for _ in range(2):  # the second finds the time used up
         train(replace(recipe, minutes=3, checkpoint_every=100), tmp_path)

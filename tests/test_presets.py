@@ -7,13 +7,13 @@ from skimage import data
 
 import crispdepth
 from crispdepth.data.scenes.render import render_scene
-from crispdepth.evaluation.alignment import align
+from crispdepth.evaluation.protocols import align
 from crispdepth.metrics.accuracy import confident_abs_rel, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, flying_pixels
 from crispdepth.models.folder import load_weights
 from crispdepth.models.presets import PRESETS, WEIGHTS
 from crispdepth.nn.trunk import Trunk
-from crispdepth.sharpedge.saliency import SaliencyPredictor
+from crispdepth.sharpedge.heads import SaliencyPredictor
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def general():
 def test_new_rooms_are_accurate_and_sharp(name):
     model, scores = crispdepth.load(name, runtime="tuned"), []
     for seed in range(3):
-        frame = render_scene([77, seed], layout="room")
+        frame = render_scene([77, seed], scene_type="room")
         truth, depth = frame.depth.values, model.predict(frame.photo)
         fitted = align(depth, truth, "scale-shift")
         scores.append(
@@ -45,7 +45,7 @@ def test_new_rooms_are_accurate_and_sharp(name):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_the_tuned_runtime_matches_float32_and_leaves_no_terraces(name):
-    photo = render_scene([77, 0], layout="room").photo
+    photo = render_scene([77, 0], scene_type="room").photo
     tuned, plain = (
         crispdepth.load(name, runtime=each).predict(photo).values for each in ("tuned", "torch")
     )
@@ -54,14 +54,14 @@ def test_the_tuned_runtime_matches_float32_and_leaves_no_terraces(name):
 
 
 def test_the_mirrored_look_makes_indoor_agree_with_its_mirror_image():
-    model, photo = crispdepth.load("indoor"), render_scene([77, 0], layout="room").photo
+    model, photo = crispdepth.load("indoor"), render_scene([77, 0], scene_type="room").photo
 
     def disagreement():
         plain, mirrored = (model.predict(each).values for each in (photo, photo[:, ::-1]))
         return np.median(np.abs(np.log(plain / mirrored[:, ::-1])))
 
     both = disagreement()
-    model.effort = model.effort._replace(mirror=False)
+    model.options = model.options._replace(mirror=False)
     assert both < 0.5 * disagreement()
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from degrade import degrade
+from hypothesis import inputs, settings
 from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
@@ -15,8 +16,8 @@ import crispdepth
 from crispdepth import Camera, CrispdepthError, Depth, read_depth, refine
 from crispdepth.data.scenes.render import render_scene
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
-from crispdepth.snap import inference
-from crispdepth.snap.damage import damage
+from crispdepth.refiners.snap import refiner as snap_refiner
+from crispdepth.refiners.snap.refiner import SnapRefiner
 
 
 def shrink(values, factor):
@@ -33,7 +34,7 @@ def disc(side=128):
 
 @pytest.fixture(scope="module")
 def room():
-    frame = render_scene([78, 0], (240, 320), layout="room")
+    frame = render_scene([78, 0], (240, 320), scene_type="room")
     return frame.photo, frame.depth.values
 
 
@@ -76,8 +77,8 @@ def test_exact_depth_stays(room):
 @pytest.mark.parametrize("bits", [8, 32])
 def test_no_texture_enters_a_plane(factor, shape, bits):
     y, x = np.indices((256, 256), np.float32) / 256
-    stored = shrink(1 + 0.3 * y + 0.6 * x, factor)
-    plane = Depth(shape(np.rint(stored * 130) if bits == 8 else stored), "relative")
+    quantised = shrink(1 + 0.3 * y + 0.6 * x, factor)
+    plane = Depth(shape(np.rint(quantised * 130) if bits == 8 else quantised), "relative")
     moved = refine(data.astronaut()[::2, ::2], plane).values / plane.resized(256, 256).values
     assert np.abs(moved - 1).max() < (0.01 if bits == 8 else 0.005)
 
@@ -88,7 +89,7 @@ def test_a_flat_map_comes_back_flat(photo, kind, value):
 
 
 @settings(max_examples=8)
-@given(st.floats(1e-3, 1e4), st.floats(-50, 50))
+@inputs(st.floats(1e-3, 1e4), st.floats(-50, 50))
 def test_units_do_not_matter(scale, shift):
     photo, truth = disc(64)
     small = shrink(truth, 4)
@@ -101,7 +102,7 @@ def test_units_do_not_matter(scale, shift):
 
 
 @settings(max_examples=15)
-@given(st.integers(1, 70), st.integers(1, 70), st.floats(0.1, 2), st.integers(0, 99))
+@inputs(st.integers(1, 70), st.integers(1, 70), st.floats(0.1, 2), st.integers(0, 99))
 def test_any_size_stays_in_the_inputs_range(rows, columns, share, seed):
     rng = np.random.default_rng(seed)
     values = rng.uniform(1, 9, [max(1, round(side * share)) for side in (rows, columns)])
@@ -139,8 +140,8 @@ def test_a_renderers_far_sky_stays_apart(sky):
 
 
 def test_a_large_photo_is_refined_in_steps_and_tiles(monkeypatch):
-    monkeypatch.setattr(inference, "LEAST_PIXELS", 128**2)
-    monkeypatch.setattr(inference, "_TILE", 192)
+    monkeypatch.setattr(snap_refiner, "LEAST_PIXELS", 128**2)
+    monkeypatch.setattr(snap_refiner, "_TILE", 192)
     photo, truth = disc(512)
     blurry = cv2.resize(cv2.GaussianBlur(shrink(truth, 4), (0, 0), 3), (512, 512))
     assert edge_abs_rel(refine(photo, Depth(blurry, "metric")).values, truth) < 0.08
@@ -171,12 +172,12 @@ def test_auto_sharpens_a_blurry_model_and_none_leaves_it():
         model.predict(photo, refiner="sharp")
 
 
-@given(st.integers(0, 10_000), st.booleans())
+@inputs(st.integers(0, 10_000), st.booleans())
 def test_damage_keeps_the_aspect_and_about_the_values(seed, is_disparity):
-    level = np.log(disc(144)[1])
-    spoiled = damage(level, is_disparity, np.random.default_rng(seed))
+    log_depth = np.log(disc(144)[1])
+    spoiled = degrade(log_depth, is_disparity, np.random.default_rng(seed))
     assert 9 <= spoiled.shape[0] == spoiled.shape[1] <= 144
-    assert -0.1 < np.nanmin(spoiled) <= np.nanmax(spoiled) < level.max() + 0.1
+    assert -0.1 < np.nanmin(spoiled) <= np.nanmax(spoiled) < log_depth.max() + 0.1
 
 
 @pytest.fixture
@@ -228,9 +229,11 @@ def test_bad_input_writes_nothing(cli, files, arguments, message):
 
 
 def test_snap_tells_an_averaged_map_from_a_sampled_one(monkeypatch):
-    frame, verdicts, judge = render_scene(3, layout="room"), [], inference._is_averaged
+    frame, verdicts, judge = render_scene(3, scene_type="room"), [], SnapRefiner._is_averaged
     monkeypatch.setattr(
-        inference, "_is_averaged", lambda *given: verdicts.append(judge(*given)) or verdicts[-1]
+        SnapRefiner,
+        "_is_averaged",
+        lambda *inputs: verdicts.append(judge(*inputs)) or verdicts[-1],
     )
     for method in (cv2.INTER_AREA, cv2.INTER_NEAREST_EXACT):
         small = cv2.resize(frame.depth.values, (64, 48), interpolation=method)

@@ -19,14 +19,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import crispdepth
 from crispdepth import CrispdepthError
 from crispdepth.data.manifest import read_manifest, write_manifest
+from crispdepth.io.cache import DiskCache, digest
 from crispdepth.nn.trunk import Trunk
 from crispdepth.sharpedge.design import Design
 from crispdepth.training import run
-from crispdepth.training.learner import Learner
-from crispdepth.training.pools import held_out
+from crispdepth.training.datasets import held_out
+from crispdepth.training.module import TrainingModule
 from crispdepth.training.recipe import read_recipe
 from crispdepth.training.run import open_data, train
-from crispdepth.training.store import Store, digest
 
 
 def weights(folder):
@@ -99,7 +99,7 @@ def test_a_finished_run_takes_new_settings_and_restores_lost_weights(recipe, tmp
 @pytest.mark.parametrize("spoiled", ["loss", "gradient"])
 def test_a_run_that_diverges_keeps_its_last_good_checkpoint(recipe, tmp_path, monkeypatch, spoiled):
     train(recipe, tmp_path / "whole")
-    forward, calls = Learner.forward, []
+    forward, calls = TrainingModule.forward, []
 
     def spoil(self, batch):
         terms = forward(self, batch)
@@ -108,7 +108,7 @@ def test_a_run_that_diverges_keeps_its_last_good_checkpoint(recipe, tmp_path, mo
             terms["sky"] = terms["sky"] * np.nan if spoiled == "loss" else (0 * terms["sky"]).sqrt()
         return terms
 
-    monkeypatch.setattr(Learner, "forward", spoil)
+    monkeypatch.setattr(TrainingModule, "forward", spoil)
     with pytest.raises(CrispdepthError, match="not finite at step 4"):
         train(recipe, tmp_path / "cut")
     assert crispdepth.load(tmp_path / "cut").predict(np.zeros((9, 9, 3), np.uint8)).valid.all()
@@ -117,7 +117,7 @@ def test_a_run_that_diverges_keeps_its_last_good_checkpoint(recipe, tmp_path, mo
 
 
 def test_the_store_drops_what_was_used_longest_ago_and_nothing_of_the_users(tmp_path):
-    store, names = Store(tmp_path, 11_000), [f"{digest(at)}.labels" for at in range(30)]
+    store, names = DiskCache(tmp_path, 11_000), [f"{digest(at)}.labels" for at in range(30)]
     (tmp_path / "mine.labels").write_bytes(bytes(50_000))
     for at, name in enumerate(names):
         store.put(name, {"values": np.full(1000, at, np.uint8)})
@@ -244,6 +244,8 @@ def test_two_processes_train_as_one_does(recipe, scenes, tiny_models, tmp_path):
 
 def test_another_design_takes_over_the_weights_that_fit(recipe, tiny_models):
     start = replace(recipe, start=str(tiny_models.relative))
-    old, new = (Learner(replace(start, design=each)).network for each in (None, Design("crf")))
+    old, new = (
+        TrainingModule(replace(start, design=each)).network for each in (None, Design("crf"))
+    )
     assert torch.equal(new.saliency.encoder.to_16.weight, old.saliency.encoder.to_16.weight)
     assert len(new.saliency.decoder.stages) == 4

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -13,18 +14,19 @@ from PIL import Image
 
 import crispdepth
 from crispdepth import CrispdepthError
-from crispdepth.nn.graph import Graph
+from crispdepth.io.cache import DiskCache, digest
 from crispdepth.nn.layers import Head, conv
-from crispdepth.runtime import cache
-from crispdepth.runtime.compiled import Compiled
-from crispdepth.runtime.eager import Eager
-from crispdepth.runtime.target import Target
+from crispdepth.runtime.backend import Backend
+from crispdepth.runtime.graph import Graph
+from crispdepth.runtime.openvino_session import OpenVinoSession, graph_cache
+from crispdepth.runtime.spec import GraphSpec
+from crispdepth.runtime.torch_session import TorchSession
 
 MAPS = np.random.default_rng(0).random((4, 16, 5, 7), np.float32)
 
 
 class Small(Graph):
-    AXES = ("n.hw",)
+    INPUTS: ClassVar = {"maps": "n.hw"}
 
     def __init__(self, gain=1.0):
         super().__init__()
@@ -34,10 +36,14 @@ class Small(Graph):
         torch.nn.init.constant_(self.head.bias, 100)
 
     def forward(self, maps):
-        return (self.head(self.layer(maps * self.gain)),)
+        return {"depth": self.head(self.layer(maps * self.gain))}
 
     def example(self):
         return (torch.zeros(2, 16, 3, 3),)
+
+
+def in_torch(graph, maps=MAPS):
+    return TorchSession(graph, "cpu")(maps=maps)["depth"]
 
 
 @pytest.fixture
@@ -48,8 +54,10 @@ def opened(tmp_path, monkeypatch):
 
     def open_graph():
         gain, built = float((tmp_path / "weights").read_text()), []
-        run = Compiled("small", [tmp_path / "weights"], lambda: built.append(1) or Small(gain))
-        np.testing.assert_allclose(run(MAPS)[0], Small(gain).run(MAPS)[0], atol=0.002)
+        run = OpenVinoSession(
+            GraphSpec("small", (tmp_path / "weights",), lambda: built.append(1) or Small(gain))
+        )
+        np.testing.assert_allclose(run(maps=MAPS)["depth"], in_torch(Small(gain)), atol=0.002)
         return bool(built)
 
     return open_graph
@@ -67,7 +75,7 @@ def test_a_graph_is_built_once_and_again_when_its_weights_change(opened, tmp_pat
 )
 def test_a_damaged_cache_rebuilds_itself(opened, damage):
     opened()
-    (path,) = cache.cache_folder().iterdir()
+    (path,) = graph_cache().folder.iterdir()
     path.write_bytes(damage(path.read_bytes()))
     assert [opened(), opened()] == [True, False]
 
@@ -77,21 +85,21 @@ def test_a_cache_that_cannot_be_written_is_done_without(opened, tmp_path):
     assert [opened(), opened()] == [True, True]
 
 
-def test_the_cache_drops_what_was_used_longest_ago(opened, monkeypatch):
-    monkeypatch.setattr(cache, "LIMIT", 250)
-    first, second, third = (cache.entry(name, []) for name in "abc")
-    for age, path in enumerate((first, second)):
-        cache.write(path, np.zeros(100, np.uint8))
-        os.utime(path, (age, age))
-    cache.read(first)
-    cache.write(third, np.zeros(100, np.uint8))
-    assert sorted(cache.cache_folder().iterdir()) == [first, third]
+def test_the_cache_drops_what_was_used_longest_ago_and_nothing_of_the_users(tmp_path):
+    cache, names = DiskCache(tmp_path, 250), [f"{digest(name)}.graph" for name in "abc"]
+    (tmp_path / "mine.graph").write_bytes(bytes(999))
+    for age, name in enumerate(names[:2]):
+        cache.write(name, memoryview(bytes(100)))
+        os.utime(tmp_path / name, (age, age))
+    cache.read(names[0])
+    cache.write(names[2], memoryview(bytes(100)))
+    assert set(os.listdir(tmp_path)) == {names[0], names[2], "mine.graph"}
 
 
 def test_half_precision_that_overflows_gives_way_to_float32():
-    plain, large = Eager(Small(), "cpu", True), Eager(Small(1e6), "cpu", True)
-    assert 0 < np.abs(plain(MAPS)[0] - Small().run(MAPS)[0]).max() < 0.001
-    np.testing.assert_array_equal(large(MAPS)[0], Small(1e6).run(MAPS)[0])
+    plain, large = TorchSession(Small(), "cpu", True), TorchSession(Small(1e6), "cpu", True)
+    assert 0 < np.abs(plain(maps=MAPS)["depth"] - in_torch(Small())).max() < 0.001
+    np.testing.assert_array_equal(large(maps=MAPS)["depth"], in_torch(Small(1e6)))
     assert plain.is_half
 
 
@@ -104,11 +112,11 @@ def test_a_batch_that_does_not_fit_is_split():
                 raise torch.OutOfMemoryError
             return super().forward(maps)
 
-    run = Eager(Cramped(), "cpu", False)
-    np.testing.assert_allclose(run(MAPS[:3])[0], Small().run(MAPS[:3])[0], atol=0.001)
+    run = TorchSession(Cramped(), "cpu", False)
+    np.testing.assert_allclose(run(maps=MAPS[:3])["depth"], in_torch(Small(), MAPS[:3]), atol=0.001)
     run.graph.room = 0
     with pytest.raises(CrispdepthError, match="out of memory"):
-        run(MAPS)
+        run(maps=MAPS)
 
 
 def test_batches_give_what_single_photos_do(cli, tmp_path, tiny_models, photo, monkeypatch):
@@ -117,7 +125,7 @@ def test_batches_give_what_single_photos_do(cli, tmp_path, tiny_models, photo, m
         Image.fromarray(each).save(tmp_path / f"{at}.png")
     (tmp_path / "0a.png").write_text("broken")
     model = crispdepth.load(tiny_models.relative)
-    monkeypatch.setattr(Target, "batch", 4)
+    monkeypatch.setattr(Backend, "batch", 4)
     options = "--model", tiny_models.relative, "--format", "npy"
     cli("predict", tmp_path, "-o", tmp_path / "out", *options, fails="0a.png")
     for at, each in enumerate(model.predict_batch(photos)):

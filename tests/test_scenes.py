@@ -3,13 +3,12 @@ import pytest
 from PIL import Image
 
 from crispdepth.data.manifest import read_manifest
-from crispdepth.data.scenes.layouts import LAYOUTS
-from crispdepth.data.scenes.render import render_scene
+from crispdepth.data.scenes.render import SCENE_TYPES, render_scene
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", SCENE_TYPES)
 def test_a_seed_fixes_the_scene(layout):
-    first, again, other = (render_scene(seed, (48, 64), layout=layout) for seed in (1, 1, 2))
+    first, again, other = (render_scene(seed, (48, 64), scene_type=layout) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.photo, again.photo)
     np.testing.assert_array_equal(first.depth.values, again.depth.values)
     assert not np.array_equal(first.photo, other.photo)
@@ -20,20 +19,23 @@ def test_a_seed_fixes_the_scene(layout):
 def test_depth_is_the_centre_rays_alone():
     """Every third pixel of a frame three times the size lies on the same ray."""
     small, large = (
-        render_scene(3, size, layout="room").depth.values for size in ((48, 64), (144, 192))
+        render_scene(3, size, scene_type="room").depth.values for size in ((48, 64), (144, 192))
     )
     assert np.mean(np.abs(large[1::3, 1::3] / small - 1) < 1e-4) > 0.998
 
 
 def test_depth_is_along_the_axis_so_planes_are_linear_in_its_inverse():
-    inverse = render_scene(3, (96, 128), layout="room").depth.inverse
+    inverse = render_scene(3, (96, 128), scene_type="room").depth.inverse
     assert np.median(np.abs(np.diff(inverse, 2) / inverse[:, 2:])) < 1e-6
 
 
 def test_streets_have_sky():
     assert (
         np.mean(
-            [render_scene(seed, (48, 64), layout="street").depth.sky.mean() for seed in range(4)]
+            [
+                render_scene(seed, (48, 64), scene_type="street").depth.sky.mean()
+                for seed in range(4)
+            ]
         )
         > 0.02
     )

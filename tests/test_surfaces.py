@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from crispdepth import Camera
 from crispdepth.metrics.surfaces import stray_edges, surface_errors
-from crispdepth.sharpedge.boundary import BoundaryHead, flatten_bumps, planar_extremes
-from crispdepth.sharpedge.labels import side_label, step_heights, wide_side_label
+from crispdepth.sharpedge.boundary import PlanarBoundaryHead, flatten_bumps, planar_extremes
+from crispdepth.sharpedge.labels import edge_heights, foreground_label, wide_foreground_label
 
 CAMERA, (ROWS, COLUMNS) = Camera(400), np.indices((80, 100))
 SLOPES = st.floats(-0.04, 0.04)
@@ -93,7 +93,7 @@ def test_smoothing_takes_out_noise_and_leaves_planes_and_steps(down, across, see
 )
 def test_a_low_step_is_drawn_only_where_it_is_believed(height, belief, is_drawn):
     torch.manual_seed(0)
-    head, depth = BoundaryHead(4), height * (torch.arange(12.0) >= 6).expand(1, 1, 12, 12)
+    head, depth = PlanarBoundaryHead(4), height * (torch.arange(12.0) >= 6).expand(1, 1, 12, 12)
     head.edge_head[-1].bias.data[:] = belief
     given = torch.randn(1, 3, 48, 48), depth, torch.randn(1, 4, 12, 12), depth
     found = head(*given)
@@ -103,7 +103,7 @@ def test_a_low_step_is_drawn_only_where_it_is_believed(height, belief, is_drawn)
 
 
 def test_the_side_is_taught_far_from_a_step_but_not_between_two():
-    level = np.repeat(np.float32([0, 0.5, 1]), [40, 20, 40]) * np.ones((9, 1), np.float32)
-    steps = step_heights(level)
-    label = wide_side_label(level, steps, side_label(level, steps)[0])[4]
+    log_depth = np.repeat(np.float32([0, 0.5, 1]), [40, 20, 40]) * np.ones((9, 1), np.float32)
+    steps = edge_heights(log_depth)
+    label = wide_foreground_label(log_depth, steps, foreground_label(log_depth, steps)[0])[4]
     assert label[[10, 25, 44, 50, 55, 75, 90]].tolist() == [-1, 1, 0, -1, 1, 0, -1]

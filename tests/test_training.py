@@ -11,14 +11,14 @@ import crispdepth
 from crispdepth import CrispdepthError, Depth
 from crispdepth.data.checking import in_threads
 from crispdepth.data.manifest import read_manifest, write_manifest
+from crispdepth.sharpedge.boundary import Surfaces
 from crispdepth.sharpedge.design import Design
-from crispdepth.sharpedge.loss import WEIGHTS, _height_loss
-from crispdepth.sharpedge.steps import Surfaces
-from crispdepth.training import sharpening
-from crispdepth.training.learner import Learner
+from crispdepth.sharpedge.losses import WEIGHTS, _height_loss
+from crispdepth.training import samples
+from crispdepth.training.augmentation import random_augmentation
+from crispdepth.training.module import TrainingModule
 from crispdepth.training.recipe import Source, read_recipe
 from crispdepth.training.run import open_data, train
-from crispdepth.training.views import new_view
 
 
 def relabelled(scenes, folder, kind, change):
@@ -39,11 +39,11 @@ def batches_of(recipe, source):
 
 def stirred(recipe):
     """With no weight at zero, where the heads start."""
-    learner = Learner(recipe)
-    for weight in learner.parameters():
+    module = TrainingModule(recipe)
+    for weight in module.parameters():
         if not weight.any():
             torch.nn.init.normal_(weight, std=0.01)
-    return learner
+    return module
 
 
 def test_training_learns_a_scene_in_metres(recipe, scenes, tmp_path):
@@ -115,10 +115,10 @@ def test_the_loss_ignores_only_what_a_kind_leaves_open(
 @pytest.mark.parametrize("decoder", ["crf", "trap", "bins"])
 def test_every_weight_gets_a_gradient(recipe, decoder):
     recipe = replace(recipe, design=Design(decoder), masking="random", class_token=True)
-    learner = stirred(recipe)
-    terms = learner(batches_of(recipe, recipe.data[0]).draw(0))
+    module = stirred(recipe)
+    terms = module(batches_of(recipe, recipe.data[0]).draw(0))
     assert terms.keys() == WEIGHTS.keys()
-    names, weights = zip(*learner.network.named_parameters(), strict=True)
+    names, weights = zip(*module.network.named_parameters(), strict=True)
     gradients = torch.autograd.grad(sum(terms.values()), weights)
     assert [
         name
@@ -129,27 +129,27 @@ def test_every_weight_gets_a_gradient(recipe, decoder):
 
 def test_masking_teaches_the_encoders_and_hides_what_it_asks_for(recipe):
     recipe = replace(recipe, masking="structured")
-    learner, batch = stirred(recipe), batches_of(recipe, recipe.data[0]).draw(1)
+    module, batch = stirred(recipe), batches_of(recipe, recipe.data[0]).draw(1)
     truth = batch.targets
     assert 0 < truth.hidden.mean() < 0.9
     assert not truth.hidden[truth.saliency < 0.5].any()
-    terms = learner(batch)
+    terms = module(batch)
     terms["masking"].backward()
-    assert all(each.encoder.to_16.weight.grad.any() for each in learner.network.branches)
+    assert all(each.encoder.to_16.weight.grad.any() for each in module.network.branches)
 
     levels = [
         torch.ones(2, width, side, side)
         for width, side in zip(Design().widths, (5, 10, 20, 40), strict=True)
     ]
     rebuilt = [
-        learner.rebuilders[0](truth.level + change, truth.known * (1 - truth.hidden), levels)
+        module.rebuilders[0](truth.log_depth + change, truth.known * (1 - truth.hidden), levels)
         for change in (0, truth.hidden, 1 - truth.hidden)
     ]
     assert torch.equal(rebuilt[0], rebuilt[1])
     assert not torch.equal(rebuilt[0], rebuilt[2])
 
-    del learner.rebuilders[:], learner.weights["masking"]
-    assert learner(batch) == {name: terms[name] for name in learner.weights}
+    del module.rebuilders[:], module.weights["masking"]
+    assert module(batch) == {name: terms[name] for name in module.weights}
 
 
 def test_batches_drawn_ahead_in_threads_are_the_same(recipe, tmp_path):
@@ -161,7 +161,7 @@ def test_batches_drawn_ahead_in_threads_are_the_same(recipe, tmp_path):
 def test_soft_labels_teach_edges_only_if_they_are_dense_and_sharpened(recipe, scenes, tmp_path):
     def teaches(manifest, **settings):
         batch = batches_of(recipe, Source(manifest, tokens=400, **settings)).draw(0)
-        return (batch.targets.height >= 0).any() and batch.targets.side_weight.any()
+        return (batch.targets.height >= 0).any() and batch.targets.foreground_weight.any()
 
     lines = np.arange(96)[:, None] % 6 < 3
     sparse = relabelled(scenes, tmp_path, "metric", lambda depth: np.where(lines, depth, np.nan))
@@ -172,13 +172,13 @@ def test_soft_labels_teach_edges_only_if_they_are_dense_and_sharpened(recipe, sc
 
 @pytest.mark.parametrize("most", [1e6, 48 * 64])
 def test_a_sharpened_label_has_the_photos_edge_and_its_own_holes(monkeypatch, most):
-    monkeypatch.setattr(sharpening, "_MOST_PIXELS", most)
+    monkeypatch.setattr(samples, "_MOST_PIXELS", most)
     columns = np.arange(128) * np.ones((96, 1))
     photo = np.where(columns[..., None] < 64, (200, 60, 30), (30, 90, 200)).astype(np.uint8)
     values = np.interp(columns, (62, 70), (2, 4))
     values[:8] = np.nan
     depth = Depth(values, "metric")
-    found = sharpening.with_maps(depth, sharpening.sharpened(photo, depth, "cpu"))
+    found = samples.with_maps(depth, samples.sharpened(photo, depth, "cpu"))
     np.testing.assert_array_equal(found.valid, depth.valid)
     assert found.values[20:80, 63].mean() == pytest.approx(2, rel=0.1)
     assert found.values[20:80, 64].mean() == pytest.approx(4, rel=0.1)
@@ -186,11 +186,11 @@ def test_a_sharpened_label_has_the_photos_edge_and_its_own_holes(monkeypatch, mo
 
 def test_a_steps_height_is_judged_in_the_labels_own_units(recipe):
     """A false step costs in proportion to the spread that a disparity label is given."""
-    learner, batch = stirred(recipe), batches_of(recipe, recipe.data[0]).draw(0)
+    module, batch = stirred(recipe), batches_of(recipe, recipe.data[0]).draw(0)
     truth = batch.targets._replace(has_shift=torch.ones_like(batch.targets.has_shift))
     truth = truth._replace(height=truth.height.clamp_max(0))
     low, high = (
-        learner(batch._replace(targets=truth._replace(layout=truth.layout * each)))["height"]
+        module(batch._replace(targets=truth._replace(coarse=truth.coarse * each)))["height"]
         for each in (0.01, 1)
     )
     assert low < 0.1 * high
@@ -232,7 +232,7 @@ def test_metres_are_rescaled_to_one_lens(recipe, scenes, tmp_path):
     metres = {
         round(each, 3)
         for number in range(6)
-        for each in batches.draw(number).targets.layout.exp().mean((1, 2, 3)).tolist()
+        for each in batches.draw(number).targets.coarse.exp().mean((1, 2, 3)).tolist()
     }
     assert metres == {2, round(2 / cropped, 3)}
 
@@ -289,15 +289,15 @@ def test_without_the_class_token_depth_ignores_it_and_a_mirror_is_kept(recipe, t
     train(replace(recipe, class_token=False, mirror=True), tmp_path)
     model = crispdepth.load(tmp_path)
     network = model.viewer.decode.graph.network
-    tokens, summary = model.viewer.encode.graph(torch.zeros(1, 28, 28, 3))
-    layouts = [network.layout(tokens, each) for each in (summary, -summary)]
-    assert layouts[0].std() > 0
-    assert torch.equal(*layouts)
+    tokens, cls_token = model.viewer.encode.graph(torch.zeros(1, 28, 28, 3))
+    coarse_maps = [network.coarse(tokens, each) for each in (cls_token, -cls_token)]
+    assert coarse_maps[0].std() > 0
+    assert torch.equal(*coarse_maps)
     assert model.config.mirror
 
 
 def test_new_views_of_exact_depth_are_plain_crops(scenes):
     source, rng = Source(scenes, exact=True, views=0, tokens=600), np.random.default_rng(0)
-    views = {new_view(rng, (384, 400), source, 20) for _ in range(9)}
+    views = {random_augmentation(rng, (384, 400), source, 20) for _ in range(9)}
     assert len(views) == 9
     assert {view.box[2:] for view in views} == {(320, 320)}

@@ -31,7 +31,7 @@ def from_the_side(cloud: Cloud) -> np.ndarray:
     return picture
 
 
-def shrunk(picture: np.ndarray) -> np.ndarray:
+def downsampled(picture: np.ndarray) -> np.ndarray:
     size = round(HEIGHT * picture.shape[1] / len(picture)), HEIGHT
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
 
@@ -47,12 +47,12 @@ def main() -> None:
             effects.bokeh(photo, depth, aperture=3.5),
             from_the_side(effects.point_cloud(photo, depth)),
         ]
-        Image.fromarray(np.hstack(list(map(shrunk, panels)))).save(
+        Image.fromarray(np.hstack(list(map(downsampled, panels)))).save(
             FOLDER / f"{name}.jpg", quality=88
         )
         if name != "chelsea":
             views = effects.parallax_frames(photo, depth, count=30)
-            first, *rest = (Image.fromarray(shrunk(each)) for each in views)
+            first, *rest = (Image.fromarray(downsampled(each)) for each in views)
             first.save(FOLDER / f"{name}.webp", append_images=rest, duration=80, loop=0, quality=55)
 
 

@@ -1,7 +1,8 @@
 """How work reports back: the one exception that crispdepth raises on purpose, and progress."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 Report = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is."""
@@ -32,3 +33,24 @@ def is_out_of_memory(error: BaseException) -> bool:
     words = "out of memory|can't allocate memory|failed to allocate|bad_alloc|insufficient memory"
     is_said = not isinstance(error, CrispdepthError) and re.search(words, str(error), re.IGNORECASE)
     return isinstance(error, MemoryError) or bool(is_said)
+
+
+MAX_PIXELS = 200_000_000
+
+
+def check_size(width: int, height: int, name: object) -> None:
+    if width * height > MAX_PIXELS:
+        raise CrispdepthError(f"{name}: {width}×{height} is over the limit of 200 megapixels")
+    if width * height == 0:
+        raise CrispdepthError(f"{name}: has no pixels")
+
+
+@contextmanager
+def needs_extra(name: str, purpose: str) -> Iterator[None]:
+    """Around imports that a plain install lacks. `name` is the extra that brings them."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise CrispdepthError(
+            f'{purpose} needs {error.name}; in the checkout, run: pip install ".[{name}]"'
+        ) from error

@@ -3,19 +3,43 @@
 import html
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from crispdepth.app.visit import Visit
-from crispdepth.app.work import Work
+from crispdepth.app.work import Focus, Work
 from crispdepth.data.table import parse_number
 from crispdepth.depth import read_depth
 from crispdepth.errors import CrispdepthError, first_line, is_out_of_memory
 from crispdepth.io.photo import read_photo
 from crispdepth.models import load, refine
+
+
+@dataclass
+class Visit:
+    photo: Path | None = None
+    depth_file: Path | None = None
+    settings: tuple[object, ...] | None = None
+    """Those that `work` is made with."""
+    work: Work | None = None
+    focus: Focus = None
+    is_3d_shown: bool = False
+    turn: int = 0
+    """It counts changes to `work`. What was begun on an earlier turn is thrown away."""
+    edits: int = 0
+    """It counts every change that a download depends on."""
+
+    def start_over(self) -> None:
+        self.work, self.settings = None, None
+        self.turn, self.edits = self.turn + 1, self.edits + 1
+
+    def take_photo(self, path: Path) -> None:
+        self.photo, self.depth_file, self.focus = path, None, None
+        self.start_over()
+
 
 FROM_FILE, PHOTO, DEPTH = "as the file says", "Photo", "Or depth to sharpen"
 Changes = dict[str, Any]

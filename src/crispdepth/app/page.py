@@ -7,8 +7,7 @@ from typing import Any
 
 import gradio as gr
 
-from crispdepth.app.actions import DEPTH, FROM_FILE, PHOTO, Actions, Changes
-from crispdepth.app.visit import Visit
+from crispdepth.app.actions import DEPTH, FROM_FILE, PHOTO, Actions, Changes, Visit
 from crispdepth.depth import KINDS
 from crispdepth.effects.bokeh import DEFAULT_APERTURE, MOST_APERTURE
 from crispdepth.models.presets import PRESETS, QUALITIES

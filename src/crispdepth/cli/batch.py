@@ -4,11 +4,13 @@ import errno
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
-from crispdepth.cli.console import complain, note, progress_bar, reporter
+from crispdepth.cli.console import note, print_error, progress_bar, reporter
 from crispdepth.depth import Depth
 from crispdepth.effects.files import save_map
 from crispdepth.errors import CrispdepthError, first_line, naming
@@ -17,74 +19,104 @@ from crispdepth.io.jobs import Job
 from crispdepth.io.naming import origin_of
 from crispdepth.io.photo import Photo, photo_pixels
 from crispdepth.io.results import made_from
-from crispdepth.video.run import Finder, Options, run_clip
+from crispdepth.video.run import Options, run_clip
 
 _BATCH_PIXELS = 50_000_000
-Given = TypeVar("Given")
-Made = TypeVar("Made")
 
 
-def run_jobs(
-    jobs: Sequence[Job],
-    read: Callable[[Job], Given],
-    work: Callable[[list[Given]], Sequence[Made]],
-    write: Callable[[Job, Given, Made], None],
-    doing: str,
-    batch: int = 1,
-) -> int:
-    """Of the jobs, those that are photos. One that fails is named and skipped. Returns how many.
+Loaded = TypeVar("Loaded")
+Result = TypeVar("Result")
 
-    One batch is read ahead and one written behind, so memory does not grow with their number.
+
+class Pipeline(Generic[Loaded, Result]):
+    """Reads one batch ahead of its caller and writes one behind, so memory does not grow with the
+    number of photos. A job that fails is named and skipped, unless it is the only one.
+
+        with Pipeline(jobs, read, write, "Predicting") as pipeline:
+            for inputs in pipeline:
+                with pipeline.skipping_faults():
+                    pipeline.write(process(inputs))
     """
-    failed, photos = list[Job](), [each for each in jobs if not is_clip(each.photo)]
-    if not photos:
-        return 0
 
-    def skip(job: Job, error: CrispdepthError) -> None:
-        if len(jobs) == 1:
-            raise error
-        complain(CrispdepthError(naming(job.photo, error)))
-        failed.append(job)
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        read: Callable[[Job], Loaded],
+        write: Callable[[Job, Loaded, Result], None],
+        title: str,
+        batch: int = 1,
+    ) -> None:
+        self.jobs, self.title, self.batch, self.failed = jobs, title, batch, 0
+        self._read, self._write, self._pool = read, write, ThreadPoolExecutor(2 * batch)
+        self._current: list[tuple[Job, Loaded]] = []
+        self._waiting = deque[list[tuple[Job, Loaded]]]()
+        self._writes: list[tuple[Job, Future[None]]] = []
 
-    def results(futures: list[tuple[Job, Future[Any]]]) -> Iterator[tuple[Job, Any]]:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+
+    def __iter__(self) -> Iterator[list[Loaded]]:
+        """What `read` gave for each batch of photos. Clips are left to `run_clips`."""
+        photos = [job for job in self.jobs if not is_clip(job.photo)]
+        reads = (
+            [(job, self._pool.submit(self._read, job)) for job in batch]
+            for batch in _batches(photos, self.batch)
+        )
+        with progress_bar() as progress:
+            task = progress.add_task(self.title, total=len(photos), visible=bool(photos))
+            ahead = next(reads, None)
+            while ahead is not None:
+                count = len(ahead)
+                self._waiting.append(self._results(ahead))
+                ahead = next(reads, None)
+                while self._waiting:
+                    self._current = self._waiting.popleft()
+                    if self._current:
+                        yield [loaded for _, loaded in self._current]
+                progress.advance(task, count)
+            self._results(self._writes)
+
+    @contextmanager
+    def skipping_faults(self) -> Iterator[None]:
+        """Around the work on a batch. If it fails, its jobs are tried again one by one."""
+        try:
+            yield
+        except CrispdepthError as error:
+            if len(self._current) == 1:
+                self._skip(self._current[0][0], error)
+            else:
+                self._waiting.extend([pair] for pair in self._current)
+
+    def write(self, outputs: Sequence[Result]) -> None:
+        """Start to write the current batch's results."""
+        earlier, self._writes = self._writes, []
+        self._results(earlier)
+        for (job, loaded), output in zip(self._current, outputs, strict=True):
+            self._writes.append((job, self._pool.submit(self._write_sealed, job, loaded, output)))
+
+    def _write_sealed(self, job: Job, loaded: Loaded, output: Result) -> None:
+        with made_from(origin_of(job.photo)):
+            self._write(job, loaded, output)
+
+    def _results(self, futures: list[tuple[Job, Future[Any]]]) -> list[tuple[Job, Any]]:
+        results = []
         for job, future in futures:
             try:
-                yield job, future.result()
+                results.append((job, future.result()))
             except CrispdepthError as error:
-                skip(job, error)
+                self._skip(job, error)
             except OSError as error:
-                skip(job, _own_fault(error))
+                self._skip(job, _own_fault(error))
+        return results
 
-    def worked(ready: list[tuple[Job, Given]]) -> Iterator[tuple[Job, Given, Made]]:
-        try:
-            made = work([given for _, given in ready])
-            yield from ((*pair, each) for pair, each in zip(ready, made, strict=True))
-        except CrispdepthError as error:
-            if len(ready) == 1:
-                skip(ready[0][0], error)
-            else:
-                yield from (found for each in ready for found in worked([each]))
-
-    def written(job: Job, given: Given, made: Made) -> None:
-        with made_from(origin_of(job.photo)):
-            write(job, given, made)
-
-    with ThreadPoolExecutor(2 * batch) as pool, progress_bar() as progress:
-        task = progress.add_task(doing, total=len(photos))
-        reads = (
-            [(job, pool.submit(read, job)) for job in each] for each in _batches(photos, batch)
-        )
-        ahead, writes = next(reads, None), list[tuple[Job, Future[None]]]()
-        while ahead is not None:
-            count, ready = len(ahead), list(results(ahead))
-            ahead = next(reads, None)
-            done = list(worked(ready)) if ready else []
-            deque(results(writes), 0)
-            writes = [(each[0], pool.submit(written, *each)) for each in done]
-            del ready, done
-            progress.advance(task, count)
-        deque(results(writes), 0)
-    return len(failed)
+    def _skip(self, job: Job, error: CrispdepthError) -> None:
+        if len(self.jobs) == 1:
+            raise error
+        print_error(CrispdepthError(naming(job.photo, error)))
+        self.failed += 1
 
 
 def _own_fault(error: OSError) -> CrispdepthError:
@@ -104,17 +136,19 @@ def _batches(jobs: Sequence[Job], most: int) -> Iterator[Sequence[Job]]:
         start += count
 
 
-def run_clips(jobs: Sequence[Job], find: Callable[[Job], Finder], options: Options) -> int:
-    """Of the jobs, those that are clips. Returns how many failed."""
+def run_clips(
+    jobs: Sequence[Job], stream: Callable[[Job, Iterator[Photo]], Iterator[Depth]], options: Options
+) -> int:
+    """Run the jobs that are clips, and return how many failed. `stream` gives frames' depths."""
     failed = 0
     for job in (each for each in jobs if is_clip(each.photo)):
         try:
             with reporter() as show, made_from(origin_of(job.photo)):
-                run_clip(job, find(job), options, show)
+                run_clip(job, partial(stream, job), options, show)
         except (CrispdepthError, OSError) as error:
             if len(jobs) == 1:
                 raise
-            complain(_own_fault(error) if isinstance(error, OSError) else error)
+            print_error(_own_fault(error) if isinstance(error, OSError) else error)
             failed += 1
     return failed
 

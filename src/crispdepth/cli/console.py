@@ -18,9 +18,9 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from crispdepth.errors import CrispdepthError, Report, first_line, is_out_of_memory
+from crispdepth.errors import Report, first_line, is_out_of_memory
 from crispdepth.io.formats import FORMATS
-from crispdepth.io.hush import HUSH
+from crispdepth.io.quiet import STDERR_LOCK
 
 _QUIET_SECONDS = 20
 MODELS = "general (relative depth), indoor (metres), a trained folder, or a transformers model."
@@ -74,11 +74,11 @@ def printable(text: str) -> str:
 
 
 def note(text: str) -> None:
-    with HUSH:
+    with STDERR_LOCK:
         typer.echo(printable(text), err=True)
 
 
-def complain(error: Exception) -> None:
+def print_error(error: Exception) -> None:
     if isinstance(error, OSError):
         name = error.filename2 or error.filename
         note(f"error: {name}: {first_line(error)}" if name else f"error: {first_line(error)}")
@@ -103,17 +103,6 @@ def progress_bar() -> Progress:
         console=console,
         disable=not console.is_terminal,
     )
-
-
-@contextmanager
-def extra(name: str) -> Iterator[None]:
-    """Around imports that the plain install lacks."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise CrispdepthError(
-            f'this command needs {error.name}; in the checkout, run: pip install ".[{name}]"'
-        ) from error
 
 
 @contextmanager

@@ -18,10 +18,9 @@ from crispdepth.cli.console import (
     printable,
     progress_bar,
 )
-from crispdepth.data.reading import Reading
+from crispdepth.data.reading import ReadOptions
 from crispdepth.errors import CrispdepthError
-from crispdepth.evaluation.alignment import ALIGNMENTS
-from crispdepth.evaluation.protocols import PROTOCOLS
+from crispdepth.evaluation.protocols import ALIGNMENTS, PROTOCOLS
 from crispdepth.models import DEFAULT_MODEL
 
 
@@ -61,8 +60,8 @@ def evaluate(
     from crispdepth.evaluation.report import PAGE
     from crispdepth.evaluation.run import FromFolder, FromModel, run_evaluation
 
-    reading = Reading(kind, scale, missing, channel)
-    if predictions is None and reading != Reading():
+    read_options = ReadOptions(kind, scale, missing, channel)
+    if predictions is None and read_options != ReadOptions():
         raise CrispdepthError(
             "--kind, --scale, --missing and --channel describe --predictions; "
             "the manifest describes the truth"
@@ -74,7 +73,7 @@ def evaluate(
     subject = (
         FromModel(model or DEFAULT_MODEL, device, model_kind, refiner, quality, runtime)
         if predictions is None
-        else FromFolder(predictions, reading)
+        else FromFolder(predictions, read_options)
     )
     with progress_bar() as progress:
         summary = run_evaluation(

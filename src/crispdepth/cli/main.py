@@ -9,20 +9,14 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.app import serve
-from crispdepth.cli.bokeh import bokeh
-from crispdepth.cli.cloud import cloud
-from crispdepth.cli.console import complain
-from crispdepth.cli.curate import curate
+from crispdepth.cli.console import print_error
+from crispdepth.cli.datasets import curate, render
+from crispdepth.cli.effects import bokeh, cloud, photo3d
 from crispdepth.cli.evaluate import evaluate
-from crispdepth.cli.export import export
-from crispdepth.cli.models import list_models
-from crispdepth.cli.pack import pack, unpack
-from crispdepth.cli.photo3d import photo3d
+from crispdepth.cli.models import export, list_models, serve
 from crispdepth.cli.predict import predict
 from crispdepth.cli.refine import refine
-from crispdepth.cli.render import render
-from crispdepth.cli.train import train
+from crispdepth.cli.train import pack, train, unpack
 from crispdepth.errors import CrispdepthError, is_out_of_memory
 
 app = typer.Typer(
@@ -68,5 +62,5 @@ def main() -> None:
     except Exception as error:
         if not (isinstance(error, CrispdepthError | OSError) or is_out_of_memory(error)):
             raise
-        complain(error)
+        print_error(error)
         sys.exit(1)

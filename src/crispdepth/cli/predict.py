@@ -1,5 +1,8 @@
 """`crispdepth predict`."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +10,7 @@ import numpy as np
 import typer
 
 from crispdepth.camera import Camera
-from crispdepth.cli.batch import check_matte, report, run_clips, run_jobs, save_depth
+from crispdepth.cli.batch import Pipeline, check_matte, report, run_clips, save_depth
 from crispdepth.cli.console import (
     MODELS,
     Device,
@@ -34,10 +37,42 @@ from crispdepth.io.photo import Photo, read_photo
 from crispdepth.io.writing import write_array
 from crispdepth.models import DEFAULT_MODEL, load
 from crispdepth.models.anchoring import to_metres
-from crispdepth.models.presets import STAGES, find_refiner
-from crispdepth.video.run import Finder, Options
+from crispdepth.models.base import Model
+from crispdepth.models.presets import find_refiner
+from crispdepth.refiners.ecfnet import STAGES
+from crispdepth.video.run import Options
 
-_Made = tuple[Depth, dict[str, np.ndarray]]
+
+@dataclass
+class _Prediction:
+    """What the command does with each photo and clip."""
+
+    model: Model
+    camera: Camera | None
+    refiner: str
+    matte: bool
+    points: np.ndarray | None
+    """Known distances, as rows of x, y and metres."""
+    assumed: set[Path] = field(default_factory=set)
+    """The inputs whose metres rest on an assumed focal length."""
+
+    def write(
+        self, job: Job, photo: Photo, result: tuple[Depth, dict[str, np.ndarray] | None]
+    ) -> None:
+        depth, stages = result
+        depth = self._noted(job, depth) if self.points is None else to_metres(depth, self.points)
+        save_depth(job, photo, depth, self.matte)
+        for name, picture in (stages or {}).items():
+            write_array(job.pictures[name], picture, {"encoding": "preview"})
+
+    def stream(self, job: Job, frames: Iterator[Photo]) -> Iterator[Depth]:
+        for depth in self.model.predict_batch(frames, self.camera, self.refiner):
+            yield self._noted(job, depth)
+
+    def _noted(self, job: Job, depth: Depth) -> Depth:
+        if depth.camera is not None and depth.camera.source == "assumed":
+            self.assumed.add(job.photo)
+        return depth
 
 
 def predict(
@@ -93,39 +128,27 @@ def predict(
     find_refiner(refiner, predictor.best_refiner, stages)
     for name in jobs[0].outputs.keys() & FORMATS:
         FORMATS[name].check(kind, predictor.extras)
-    assumed = set()
-
-    def noted(job: Job, depth: Depth) -> Depth:
-        if depth.camera is not None and depth.camera.source == "assumed":
-            assumed.add(job.photo)
-        return depth
-
-    def work(photos: list[Photo]) -> list[_Made]:
-        if not stages:
-            return [(each, {}) for each in predictor.predict_batch(photos, camera, refiner)]
-        pictures: dict[str, np.ndarray] = {}
-        return [(predictor.predict(photos[0], camera, refiner, pictures), pictures)]
-
-    def write(job: Job, photo: Photo, made: _Made) -> None:
-        depth = noted(job, made[0]) if known is None else to_metres(made[0], known)
-        save_depth(job, photo, depth, matte)
-        for name, picture in made[1].items():
-            write_array(job.pictures[name], picture, {"encoding": "preview"})
-
-    def find(job: Job) -> Finder:
-        return lambda frames: (
-            noted(job, each) for each in predictor.predict_batch(frames, camera, refiner)
-        )
-
-    batch = 1 if stages else predictor.target.batch
-    failed = run_jobs(
-        jobs, lambda job: only or read_photo(job.photo), work, write, "Predicting", batch
-    )
-    failed += run_clips(jobs, find, Options(rate, steady, matte))
+    task = _Prediction(predictor, camera, refiner, matte, known)
+    batch = 1 if stages else predictor.backend.batch
+    with Pipeline(
+        jobs, lambda job: only or read_photo(job.photo), task.write, "Predicting", batch
+    ) as pipeline:
+        for photos in pipeline:
+            with pipeline.skipping_faults():
+                pictures = dict[str, np.ndarray]() if stages else None
+                pipeline.write(
+                    list(
+                        zip(
+                            predictor.predict_photos(photos, camera, refiner, pictures),
+                            repeat(pictures),
+                        )
+                    )
+                )
+    failed = pipeline.failed + run_clips(jobs, task.stream, Options(rate, steady, matte))
     report(jobs, failed, kind, output)
-    if assumed:
+    if task.assumed:
         note(
-            f"{len(assumed)} had no focal length, so their metres assume the training "
+            f"{len(task.assumed)} had no focal length, so their metres assume the training "
             "camera's field of view; give --focal"
         )
     if failed:

@@ -1,13 +1,15 @@
 """`crispdepth refine`."""
 
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from crispdepth import models
-from crispdepth.cli.batch import check_matte, report, run_clips, run_jobs, save_depth
+from crispdepth.cli.batch import Pipeline, check_matte, report, run_clips, save_depth
 from crispdepth.cli.console import (
     Channel,
     DepthKind,
@@ -23,7 +25,7 @@ from crispdepth.cli.console import (
     Steady,
     note,
 )
-from crispdepth.data.reading import Reading
+from crispdepth.data.reading import ReadOptions
 from crispdepth.depth import Depth, check_scale, parse_kind
 from crispdepth.io.clips import DEFAULT_RATE
 from crispdepth.io.formats import FORMATS
@@ -31,7 +33,34 @@ from crispdepth.io.jobs import Destination, Job, plan_pairs
 from crispdepth.io.naming import no_result
 from crispdepth.io.photo import Photo, read_photo
 from crispdepth.video.depth_clips import read_depth_clip
-from crispdepth.video.run import Finder, Options, paired
+from crispdepth.video.run import Options, paired
+
+
+@dataclass(frozen=True)
+class _Refinement:
+    """What the command does with each photo and clip."""
+
+    folder: Path
+    sources: dict[Path, list[Path]]
+    """Each photo's depth files."""
+    read_options: ReadOptions
+    sharpen: Callable[[Photo, Depth], Depth]
+    matte: bool
+
+    def read(self, job: Job) -> tuple[Photo, Depth]:
+        if job.photo not in self.sources:
+            raise no_result(job.photo, self.folder)
+        depth = self.read_options.read(*self.sources[job.photo])
+        for name in job.outputs:
+            FORMATS[name].check(depth.kind)
+        return read_photo(job.photo), depth
+
+    def write(self, job: Job, pair: tuple[Photo, Depth], sharp: Depth) -> None:
+        save_depth(job, pair[0], sharp, self.matte)
+
+    def stream(self, job: Job, frames: Iterator[Photo]) -> Iterator[Depth]:
+        depths = read_depth_clip(self.sources[job.photo][0], **asdict(self.read_options))
+        return paired(frames, depths, self.sharpen)
 
 
 def refine(
@@ -53,32 +82,17 @@ def refine(
 ) -> None:
     """Put the edges of existing depth on the photo's edges."""
     check_scale(scale)
-    reading = Reading(None if kind is None else parse_kind(kind), scale, missing, channel)
+    read_options = ReadOptions(None if kind is None else parse_kind(kind), scale, missing, channel)
     jobs, sources = plan_pairs(image, depth, Destination(output, formats, overwrite, note))
     check_matte(jobs, matte)
 
-    def read(job: Job) -> tuple[Photo, Depth]:
-        if job.photo not in sources:
-            raise no_result(job.photo, depth)
-        theirs = reading.read(*sources[job.photo])
-        for name in job.outputs:
-            FORMATS[name].check(theirs.kind)
-        return read_photo(job.photo), theirs
-
-    def work(pairs: list[tuple[Photo, Depth]]) -> list[Depth]:
-        return [models.refine(*pair, fill, device, runtime) for pair in pairs]
-
-    def write(job: Job, pair: tuple[Photo, Depth], sharp: Depth) -> None:
-        save_depth(job, pair[0], sharp, matte)
-
-    def find(job: Job) -> Finder:
-        theirs = read_depth_clip(sources[job.photo][0], **asdict(reading))
-        return paired(
-            theirs, lambda pixels, each: models.refine(pixels, each, fill, device, runtime)
-        )
-
-    failed = run_jobs(jobs, read, work, write, "Refining")
-    failed += run_clips(jobs, find, Options(rate, steady, matte))
+    sharpen = partial(models.refine, fill=fill, device=device, runtime=runtime)
+    task = _Refinement(depth, sources, read_options, sharpen, matte)
+    with Pipeline(jobs, task.read, task.write, "Refining") as pipeline:
+        for pairs in pipeline:
+            with pipeline.skipping_faults():
+                pipeline.write([sharpen(*pair) for pair in pairs])
+    failed = pipeline.failed + run_clips(jobs, task.stream, Options(rate, steady, matte))
     report(jobs, failed, "sharpened", output)
     if failed:
         raise typer.Exit(1)

@@ -1,21 +1,18 @@
-"""`crispdepth train`."""
+"""`crispdepth train`, and `pack` and `unpack`, which carry a run to another machine."""
 
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import (
-    Device,
-    ModelKind,
-    extra,
-    is_first_process,
-    note,
-    reporter,
-)
-from crispdepth.errors import CrispdepthError
+from crispdepth.cli.console import Device, ModelKind, is_first_process, note, reporter
+from crispdepth.errors import CrispdepthError, needs_extra
+from crispdepth.io.atomic import refuse_occupied
+from crispdepth.io.pieces import join_pieces, split_folder
 from crispdepth.models import DEFAULT_MODEL
+from crispdepth.models.config import CONFIG_FILE
 
 
 def train(
@@ -47,7 +44,7 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Train a model on photos with depth, or ECFNet on photos alone. A rerun resumes."""
-    with extra("train"):
+    with needs_extra("train", "this command"):
         from crispdepth.training import ecfnet, run
         from crispdepth.training.recipe import Recipe, Source, read_recipe
 
@@ -81,3 +78,42 @@ def train(
                 note(outcome)
     if is_first_process():
         note(f"Wrote the model to {output}")
+
+
+NewFolder = Annotated[Path, typer.Option("--output", "-o", help="A new folder.")]
+
+
+def pack(
+    source: Annotated[
+        Path, typer.Argument(help="A run's TOML config or its manifest; or a trained folder.")
+    ],
+    output: NewFolder,
+    piece_mb: Annotated[
+        float, typer.Option(min=0.001, max=4000, help="The most megabytes in a piece.")
+    ] = 50,
+) -> None:
+    """Pack a run with compact data, or a trained model's weights, into pieces to send."""
+    with needs_extra("train", "this command"):
+        from crispdepth.training.packing import gather_model, gather_run
+        from crispdepth.training.recipe import Recipe, Source, read_recipe
+
+    refuse_occupied(output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=output.parent) as scratch, reporter() as report:
+        if (source / CONFIG_FILE).is_file():
+            gather_model(source, Path(scratch))
+        else:
+            is_config = source.suffix.lower() == ".toml"
+            recipe = read_recipe(source) if is_config else Recipe((Source(source),))
+            gather_run(recipe, Path(scratch), report)
+        count = split_folder(Path(scratch), output, int(piece_mb * 1e6))
+    note(f"Wrote {count} {'piece' if count == 1 else 'pieces'} to {output}")
+
+
+def unpack(
+    pieces: Annotated[Path, typer.Argument(help="The folder that pack wrote.")], output: NewFolder
+) -> None:
+    """Check the pieces of a pack, and join them."""
+    refuse_occupied(output)
+    join_pieces(pieces, output)
+    note(f"Wrote {output}")

@@ -9,13 +9,33 @@ import numpy as np
 import torch
 
 from crispdepth.curation.edges import REACH, best_move, gradient_correlation
-from crispdepth.curation.evidence import HOLES, Working, at_working_size, evidence
-from crispdepth.curation.looks import Looker
+from crispdepth.curation.evidence import HOLES, WorkingPair, at_working_size, evidence
 from crispdepth.curation.networks import VERDICTS, Curator
 from crispdepth.data.pair import Pair, read_map
-from crispdepth.models.folder import load_weights
-from crispdepth.models.presets import WEIGHTS
-from crispdepth.sharpedge.consistency import consistency, gradient_consistency
+from crispdepth.models.builders import saliency_predictor
+from crispdepth.models.folder import load_weights, read_model
+from crispdepth.models.presets import DEFAULT_MODEL, WEIGHTS, find_model
+from crispdepth.nn.trunk import Trunk
+from crispdepth.sharpedge.sacf import consistency, gradient_consistency
+
+
+class FeatureExtractor:
+    def __init__(self, device: torch.device) -> None:
+        config, network = read_model(find_model(DEFAULT_MODEL))
+        self.trunk, self.network = (
+            Trunk(config.trunk_in(find_model(DEFAULT_MODEL))).to(device).to_bfloat16(),
+            network.to(device).eval(),
+        )
+        self.saliency = saliency_predictor().to(device)
+
+    @torch.no_grad()
+    def __call__(self, pixels: np.ndarray, grid: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Saliency at four cells a token, and log depth at one."""
+        tokens, cls_token = self.trunk.encode(pixels, grid)
+        coarse = self.network.coarse(tokens, cls_token)[0].mean(0)
+        saliency = self.saliency.subject(tokens)
+        return saliency, (coarse - coarse.mean()).cpu().numpy()
+
 
 MEASURES = ("judge", "sacf", "s_measure", "saliency_gradient", "edge_agreement", "correlation")
 """Higher is better in each. One that a pair cannot define is NaN."""
@@ -31,22 +51,22 @@ _SOUND_ODDS = math.log(4)
 
 
 @dataclass(frozen=True)
-class Opened:
+class LoadedPair:
     pair: Pair
     shape: tuple[int, ...]
-    working: Working | None
+    working: WorkingPair | None
     """None if the pair has no valid depth."""
 
     def in_pixels(self, move: np.ndarray) -> np.ndarray:
         """A move right and down, from working pixels to the photo's."""
         assert self.working is not None
-        return move * np.divide(self.shape, self.working.level.shape)[::-1]
+        return move * np.divide(self.shape, self.working.log_depth.shape)[::-1]
 
 
-def open_pair(pair: Pair) -> Opened:
+def load_pair(pair: Pair) -> LoadedPair:
     photo, depth = pair.read()
     working = at_working_size(photo.pixels, depth) if depth.valid.any() else None
-    return Opened(pair, depth.values.shape, working)
+    return LoadedPair(pair, depth.values.shape, working)
 
 
 @dataclass(frozen=True)
@@ -63,16 +83,20 @@ class Assessor:
     """A row's own saliency maps stand in for those of the two predictors."""
 
     def __init__(self, device: torch.device, gamma: float) -> None:
-        self.look, self.networks, self.device = Looker(device), Curator(), device
+        self.extract_features, self.networks, self.device = (
+            FeatureExtractor(device),
+            Curator(),
+            device,
+        )
         self.gamma = gamma
         load_weights(self.networks, WEIGHTS / "curator")
         self.networks.to(device).eval()
 
     @torch.no_grad()
-    def __call__(self, opened: Opened) -> Assessment:
+    def __call__(self, opened: LoadedPair) -> Assessment:
         pair, working = opened.pair, opened.working
         assert working is not None
-        rgb, layout = self.look(working.pixels, working.grid)
+        rgb, coarse = self.extract_features(working.pixels, working.grid)
 
         def small(values: np.ndarray) -> np.ndarray:
             return cv2.resize(values, rgb.shape[::-1], interpolation=cv2.INTER_AREA)
@@ -80,7 +104,7 @@ class Assessor:
         def batch(values: np.ndarray) -> torch.Tensor:
             return torch.from_numpy(values)[None].to(self.device)
 
-        planes, figures = evidence(working, layout)
+        planes, figures = evidence(working, coarse)
         verdicts, wrong = self.networks.judge(batch(planes), batch(figures))
         if pair.saliency:
             rgb = small(read_map(pair.saliency, opened.shape))
@@ -96,9 +120,9 @@ class Assessor:
             (verdicts[0, 0] - verdicts[0, 1:].logsumexp(0) + _SOUND_ODDS).sigmoid().item(),
             np.nan if np.isnan(s_measure) else passed.sigmoid().item(),
             s_measure,
-            gradient_consistency(rgb, small(working.level)),
+            gradient_consistency(rgb, small(working.log_depth)),
             float(working.agreement[REACH, REACH]),
-            gradient_correlation(working.pixels, working.level),
+            gradient_correlation(working.pixels, working.log_depth),
         )
         trust = 1 - _array(wrong.sigmoid()) * (small(planes[HOLES]) < 1)
         fault = VERDICTS[1 + int(verdicts[0, 1:].argmax())]
@@ -111,7 +135,7 @@ def _array(maps: torch.Tensor) -> np.ndarray:
     return maps[0, 0].cpu().numpy()
 
 
-def _reason(fault: str, opened: Opened) -> str:
+def _reason(fault: str, opened: LoadedPair) -> str:
     assert opened.working is not None
     move = best_move(opened.working.agreement)
     if fault != "shifted" or not _CLOSE < np.abs(move).max() < REACH:
@@ -142,7 +166,7 @@ class Offset:
         return replace(pair, offset=(pair.offset[0] + self.move[0], pair.offset[1] + self.move[1]))
 
 
-def shared_offset(pairs: Iterable[Opened]) -> Offset:
+def shared_offset(pairs: Iterable[LoadedPair]) -> Offset:
     found = [(each.working.agreement, each.in_pixels(np.ones(2))) for each in pairs if each.working]
     if not found:
         return Offset()

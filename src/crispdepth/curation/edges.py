@@ -29,14 +29,14 @@ def length(vectors: np.ndarray) -> np.ndarray:
     return cv2.magnitude(*cv2.split(vectors))
 
 
-def find_edges(pixels: np.ndarray, level: np.ndarray, support: np.ndarray) -> Edges:
-    """`level` has no holes, and `support` falls from 1 to 0 where it was filled in."""
+def find_edges(pixels: np.ndarray, log_depth: np.ndarray, support: np.ndarray) -> Edges:
+    """`log_depth` has no holes, and `support` falls from 1 to 0 where it was filled in."""
     x, y = gradient(cv2.sqrt(pixels.astype(np.float32)), 1)
     photo = cv2.merge([cv2.transform(each, np.ones((1, 3))) for each in (x * x - y * y, 2 * x * y)])
     size = cv2.sqrt(length(photo))
     photo = photo / ((size + 1e-4) * (size + 2 * cv2.blur(size, (21, 21)) + 0.05))[..., None]
     # A slope is taken out, or a floor would be one wide edge.
-    x, y = (each - cv2.blur(each.clip(-0.01, 0.01), (15, 15)) for each in gradient(level, 1.2))
+    x, y = (each - cv2.blur(each.clip(-0.01, 0.01), (15, 15)) for each in gradient(log_depth, 1.2))
     size = cv2.magnitude(x, y)
     depth = cv2.merge([x * x - y * y, 2 * x * y])
     return Edges(photo, depth * (support / (size**2 + 0.012**2))[..., None])
@@ -66,10 +66,10 @@ def best_move(surface: np.ndarray) -> np.ndarray:
     return np.array(np.unravel_index(surface.argmax(), surface.shape))[::-1] - REACH
 
 
-def gradient_correlation(pixels: np.ndarray, level: np.ndarray) -> float:
+def gradient_correlation(pixels: np.ndarray, log_depth: np.ndarray) -> float:
     """The baseline: Pearson's correlation of the sizes of the two gradients."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return correlation(slope(grey, 1.5), slope(level, 1.5))
+    return correlation(slope(grey, 1.5), slope(log_depth, 1.5))
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

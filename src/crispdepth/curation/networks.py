@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.curation.evidence import FIGURES, MAPS, SEEN_MAPS
-from crispdepth.nn.layers import Residual, conv, enlarge
-from crispdepth.sharpedge.consistency import ConsistencyFilter
+from crispdepth.curation.evidence import FIGURES, INPUT_MAPS, MAPS
+from crispdepth.nn.layers import Residual, conv, upsample
+from crispdepth.sharpedge.sacf import ConsistencyFilter
 
 VERDICTS = ("sound", "shifted", "foreign", "blurred", "patched")
 
@@ -36,7 +36,7 @@ class UNet(nn.Module):
         deep = skips.pop()
         maps = deep + self.whole(deep.relu().mean((2, 3)))[..., None, None]
         for narrow, stage in zip(self.narrow, self.up, strict=True):
-            maps = stage(skips.pop() + enlarge(narrow(maps.relu()), 2))
+            maps = stage(skips.pop() + upsample(narrow(maps.relu()), 2))
         return self.head(maps.relu()), deep
 
 
@@ -46,11 +46,11 @@ class DepthSaliency(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.net = UNet(SEEN_MAPS + 1)
+        self.net = UNet(INPUT_MAPS + 1)
 
     def forward(self, maps: Tensor, saliency: Tensor) -> Tensor:
         """From the evidence and the RGB predictor's map, at half its size, a logit of that size."""
-        return self.net(torch.cat([maps[:, :SEEN_MAPS], enlarge(2 * saliency - 1, 2)], 1))[0]
+        return self.net(torch.cat([maps[:, :INPUT_MAPS], upsample(2 * saliency - 1, 2)], 1))[0]
 
 
 class Judge(nn.Module):

@@ -1,15 +1,17 @@
 """The files that curation writes. The user's own are only read."""
 
 import hashlib
+import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from crispdepth.curation.assessing import MEASURES, Offset, Opened
+from crispdepth.curation.assessing import MEASURES, LoadedPair, Offset
 from crispdepth.data.manifest import Manifest
 from crispdepth.data.pair import Pair, read_map
 from crispdepth.data.table import inert_path, table_writer
@@ -28,7 +30,7 @@ def check_folder(folder: Path, manifest: Path, overwrite: bool) -> None:
     check_outputs([folder / name for name in (SCORES, KEPT, PAGE)], [manifest], overwrite)
 
 
-def write_mask(opened: Opened, trust: np.ndarray, folder: Path) -> str:
+def write_mask(opened: LoadedPair, trust: np.ndarray, folder: Path) -> str:
     """Named by its content, so that a rerun never changes a mask that some manifest uses."""
     mask = cv2.resize(trust, opened.shape[::-1]) >= 0.5
     if opened.pair.mask is not None:
@@ -80,3 +82,31 @@ def _kept_row(pair: Pair, offset: Offset) -> dict[str, object]:
             "cy": camera.cy,
         }
     return {**pair.columns, **pair.files, **numbers}
+
+
+Row = dict[str, Any]
+
+
+class Journal:
+    """Its first line names the pairs and the settings. Rows for any others are dropped."""
+
+    def __init__(self, folder: Path, manifest: Manifest, settings: object) -> None:
+        digest = hashlib.sha256(ascii(settings).encode())
+        for pair in manifest:
+            digest.update(ascii(pair.stamp).encode())
+        self.path, title = folder / ".journal", f"{digest.hexdigest()}\n".encode()
+        with self.path.open("a+b") as file:
+            file.seek(0)
+            is_same = file.readline() == title
+            whole_lines = sum(len(line) for line in file if line.endswith(b"\n"))
+            file.truncate(len(title) + whole_lines if is_same else 0)
+            file.write(b"" if is_same else title)
+
+    def add(self, row: Row) -> None:
+        with self.path.open("ab") as file:
+            file.write(f"{json.dumps(row)}\n".encode())
+
+    def __iter__(self) -> Iterator[Row]:
+        with self.path.open("rb") as file:
+            file.readline()
+            yield from map(json.loads, file)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crispdepth.curation.assessing import Assessment, Offset, Opened, describe_move
+from crispdepth.curation.assessing import Assessment, LoadedPair, Offset, describe_move
 from crispdepth.curation.edges import length
 from crispdepth.io import pages
 from crispdepth.io.encodings import normalise
@@ -31,10 +31,10 @@ class Outcome:
         ]
 
 
-def pair_pictures(opened: Opened, found: Assessment) -> str:
+def pair_pictures(opened: LoadedPair, found: Assessment) -> str:
     working = opened.working
     assert working is not None
-    nearness = np.where(working.support > 0.5, -working.level, np.nan)
+    nearness = np.where(working.support > 0.5, -working.log_depth, np.nan)
     overlay = working.pixels.copy()
     overlay[length(working.edges.depth) > 0.6] = (255, 0, 255)
 

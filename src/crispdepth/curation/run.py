@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from crispdepth.curation.assessing import Assessment, Assessor, Opened, open_pair, shared_offset
-from crispdepth.curation.journal import Journal
-from crispdepth.curation.outputs import PAGE, check_folder, write_mask, write_tables
+from crispdepth.curation.assessing import Assessment, Assessor, LoadedPair, load_pair, shared_offset
+from crispdepth.curation.outputs import PAGE, Journal, check_folder, write_mask, write_tables
 from crispdepth.curation.report import Outcome, page, pair_pictures
 from crispdepth.data.checking import check_pairs, in_threads
 from crispdepth.data.manifest import open_manifest
 from crispdepth.errors import CrispdepthError, Report
-from crispdepth.io.locks import locked
+from crispdepth.io.atomic import locked
 from crispdepth.io.results import write_result
 from crispdepth.nn.device import find_device
-from crispdepth.sharpedge.consistency import GAMMA
+from crispdepth.sharpedge.sacf import GAMMA
 
 _PICTURED, _OFFSET_PAIRS, _THRESHOLD = 24, 32, 0.5
 _EMPTY = {"score": 0, "reason": "no valid depth"}
@@ -68,14 +67,14 @@ def curate(
     check_folder(folder, path, overwrite)
     has_depth = check_pairs(manifest, report)["has_depth"]
     assess = Assessor(where, settings.gamma)
-    offset = shared_offset(in_threads(open_pair, manifest[:: -(-len(manifest) // _OFFSET_PAIRS)]))
+    offset = shared_offset(in_threads(load_pair, manifest[:: -(-len(manifest) // _OFFSET_PAIRS)]))
     with locked(folder):
         journal = Journal(
             folder, manifest, (settings.score, settings.gamma, settings.masks, offset)
         )
         done = sum(1 for _ in journal)
         waiting = (offset.apply(manifest[at]) for at in range(done, len(manifest)))
-        for at, opened in enumerate(in_threads(open_pair, waiting), done + 1):
+        for at, opened in enumerate(in_threads(load_pair, waiting), done + 1):
             is_empty = opened.working is None
             journal.add(_EMPTY if is_empty else _row(opened, assess(opened), settings, folder))
             report("Scoring", at, len(manifest))
@@ -88,7 +87,7 @@ def curate(
         )
         shown = []
         for at in [at for at in np.argsort(scores, kind="stable") if has_depth[at]][:_PICTURED]:
-            found = assess(opened := open_pair(offset.apply(manifest[at])))
+            found = assess(opened := load_pair(offset.apply(manifest[at])))
             name, reason = manifest[at].columns["image"], settings.rate(found)[1]
             shown.append((name, scores[at], keep[at], reason, pair_pictures(opened, found)))
         write_result(folder / PAGE, page(path.name, outcome, scores, shown))
@@ -96,7 +95,7 @@ def curate(
     return outcome
 
 
-def _row(opened: Opened, found: Assessment, settings: Settings, folder: Path) -> dict[str, Any]:
+def _row(opened: LoadedPair, found: Assessment, settings: Settings, folder: Path) -> dict[str, Any]:
     score, reason = settings.rate(found)
     measures = {name: round(each, 5) for name, each in found.measures.items() if not np.isnan(each)}
     row = {"score": round(score, 6), "reason": reason, **measures}

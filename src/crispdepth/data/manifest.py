@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import overload
 
 from crispdepth.camera import Camera
-from crispdepth.data import layouts
 from crispdepth.data.pair import FILES, Pair
+from crispdepth.data.readers import DATASET_READERS, HEADER, dataset_rows
 from crispdepth.data.table import (
     DELIMITERS,
     parse_number,
@@ -99,7 +99,7 @@ def read_manifest(path: str | os.PathLike[str], split: str = "train") -> Manifes
 def open_manifest(path: Path, split: str) -> Manifest:
     """As `read_manifest`, but faulty rows are only noted."""
     if path.is_dir():
-        return Manifest(path, layouts.HEADER, enumerate(layouts.table(path, split), 1), ",")
+        return Manifest(path, HEADER, enumerate(dataset_rows(path, split), 1), ",")
     lines = read_lines(path)
     start, delimiter, header = _find_header(lines, path)
     lines = lines[start:]
@@ -154,7 +154,7 @@ def _pair(row: dict[str, str], folder: Path, marks: str) -> Pair:
     camera = (
         None if fx is None else Camera(fx, numbers.get("fy"), numbers.get("cx"), numbers.get("cy"))
     )
-    layout = row.get("layout", "").lower()
+    reader_name = row.get("layout", "").lower()
     return Pair(
         files["image"],
         files["depth"],
@@ -167,7 +167,7 @@ def _pair(row: dict[str, str], folder: Path, marks: str) -> Pair:
         files.get("depth_saliency"),
         files.get("sky"),
         offset,
-        layout if layout in layouts.LAYOUTS else None,
+        reader_name if reader_name in DATASET_READERS else None,
         row,
         files.get("normal_map"),
         row.get("depth_channel") or None,
@@ -176,6 +176,6 @@ def _pair(row: dict[str, str], folder: Path, marks: str) -> Pair:
 
 def _check_files(pair: Pair) -> None:
     for name, file in pair.files.items():
-        is_packed = (name, pair.layout) == ("image", "nyu")
+        is_packed = (name, pair.reader_name) == ("image", "nyu")
         if not is_packed and not os.path.isfile(file):
             raise CrispdepthError(f"{name} {pair.columns[name]!r} does not exist")

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.data.layouts import LAYOUTS
+from crispdepth.data.readers import DATASET_READERS
 from crispdepth.depth import Depth, Kind, read_depth, same_aspect
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io.encodings import unpack_normals
@@ -31,7 +31,7 @@ class Pair:
     sky: Path | None = None
     offset: tuple[float, float] = (0, 0)
     """How many pixels right and down the depth must move to lie on the photo."""
-    layout: str | None = None
+    reader_name: str | None = None
     """The published data set whose rules decode the files."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Every cell of the row, as written."""
@@ -58,7 +58,7 @@ class Pair:
             self.missing,
             self.camera,
             self.offset,
-            self.layout,
+            self.reader_name,
             self.depth_channel,
         )
 
@@ -79,18 +79,17 @@ class Pair:
         return photo, depth.shown_by(photo)
 
     def read_edges(self, shape: tuple[int, ...]) -> np.ndarray | None:
-        """The mask of true depth edges, if its data set has one."""
-        find = getattr(LAYOUTS.get(self.layout or ""), "edge_map", None)
-        path = find and find(self.depth)
+        """The H×W mask of true depth edges, if its data set has one."""
+        reader = DATASET_READERS.get(self.reader_name or "")
+        path = reader.edge_map(self.depth) if reader and reader.edge_map else None
         return read_map(path, shape) > 0.5 if path and path.is_file() else None
 
     def read_saliency(self, shape: tuple[int, ...]) -> np.ndarray | None:
         return None if self.saliency is None else read_map(self.saliency, shape)
 
     def _decode(self, as_truth: bool) -> tuple[Photo, Depth]:
-        layout = LAYOUTS.get(self.layout or "")
-        decode = getattr(layout, "decode", None)
-        decode = getattr(layout, "decode_truth", decode) if as_truth else decode
+        reader = DATASET_READERS.get(self.reader_name or "")
+        decode = reader and ((as_truth and reader.decode_truth) or reader.decode)
         if decode is None or self.scale is not None:
             return read_photo(self.image), read_depth(
                 self.depth, self.kind, self.scale, self.missing, self.depth_channel
@@ -101,7 +100,7 @@ class Pair:
             raise
         except (OSError, ValueError, LookupError) as error:
             raise CrispdepthError(
-                f"{self.depth}: cannot be read as {self.layout}: {first_line(error)}"
+                f"{self.depth}: cannot be read as {self.reader_name}: {first_line(error)}"
             ) from error
 
 

@@ -11,7 +11,7 @@ from crispdepth.io.depth_files import read_array
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The options of `read_depth`, as a command is given them."""
 
     kind: str | None = None

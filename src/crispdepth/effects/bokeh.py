@@ -12,12 +12,19 @@ import cv2
 import numpy as np
 
 from crispdepth.depth import Depth
-from crispdepth.effects.layers import Layers, rim_width, split, tiles
-from crispdepth.effects.nearness import check_amount, nearness, photo_of
+from crispdepth.effects.layers import (
+    Layers,
+    check_amount,
+    effect_tiles,
+    nearness,
+    photo_of,
+    rim_width,
+    split,
+)
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.light import to_codes, to_linear
 from crispdepth.io.photo import PhotoLike
-from crispdepth.models.subject import find_subject
+from crispdepth.models.specs import find_subject
 
 DEFAULT_APERTURE, MOST_APERTURE = 2.0, 6.0
 _SUBJECT_DEPTH, _MOST_SHRINK = 0.15, 64
@@ -54,7 +61,7 @@ def bokeh(
 
     margin = math.ceil((reach + 4 * rim + 8) / _MOST_SHRINK) * _MOST_SHRINK
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        list(pool.map(blur, *zip(*tiles(near.shape, margin), strict=True)))
+        list(pool.map(blur, *zip(*effect_tiles(near.shape, margin), strict=True)))
     return result
 
 

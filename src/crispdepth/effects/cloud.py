@@ -7,7 +7,7 @@ import numpy as np
 
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth
-from crispdepth.effects.nearness import photo_of
+from crispdepth.effects.layers import photo_of
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.clouds import Cloud
 from crispdepth.io.photo import Photo, PhotoLike, read_photo, srgb
@@ -78,8 +78,8 @@ def _distances(depth: Depth, ratio: float | None) -> np.ndarray:
 
 def _faces(z: np.ndarray, stride: int) -> np.ndarray:
     """Two triangles for each cell, facing the camera, unless a step or a hole is under them."""
-    level = np.log(z)
-    sampled = level[::stride, ::stride]
+    log_depth = np.log(z)
+    sampled = log_depth[::stride, ::stride]
     index = np.arange(sampled.size, dtype=np.int32).reshape(sampled.shape)
     a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, :-1], index[1:, 1:]
     faces = np.stack([a, c, b, b, c, d], 2).reshape(-1, 3)
@@ -87,7 +87,7 @@ def _faces(z: np.ndarray, stride: int) -> np.ndarray:
     if stride > 1:  # a thin thing may lie between the samples
         cell = np.ones((stride + 1,) * 2, np.uint8)
         spread = cv2.morphologyEx(
-            np.nan_to_num(level, nan=1e3), cv2.MORPH_GRADIENT, cell, anchor=(0, 0)
+            np.nan_to_num(log_depth, nan=1e3), cv2.MORPH_GRADIENT, cell, anchor=(0, 0)
         )
         is_whole &= (spread[::stride, ::stride][:-1, :-1] < math.log(_CUT)).ravel().repeat(2)
     return faces[is_whole]

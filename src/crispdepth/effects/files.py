@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.data.reading import Reading
+from crispdepth.data.reading import ReadOptions
 from crispdepth.depth import Depth
 from crispdepth.effects.layers import coverage
 from crispdepth.effects.parallax import parallax_frames
@@ -28,7 +28,7 @@ class DepthSource:
     """A file with the options of `read_depth`, or else a model with those of `load`."""
 
     file: Path | None = None
-    reading: Reading = field(default_factory=Reading)
+    read_options: ReadOptions = field(default_factory=ReadOptions)
     model: str | None = None
     quality: str = "balanced"
     device: str = "auto"
@@ -36,7 +36,7 @@ class DepthSource:
     def depth_of(self, photo: Photo, camera: Camera | None = None) -> Depth:
         """A file of another size than the photo is refined to it."""
         if self.file is None:
-            if self.reading != Reading():
+            if self.read_options != ReadOptions():
                 raise CrispdepthError(
                     "--kind, --scale, --missing and --channel describe --depth, which is not given"
                 )
@@ -45,7 +45,7 @@ class DepthSource:
             )
         if self.model is not None:
             raise CrispdepthError("give --model or --depth, not both")
-        depth = self.reading.read(self.file)
+        depth = self.read_options.read(self.file)
         fits = depth.values.shape == photo.pixels.shape[:2]
         return depth.shown_by(photo) if fits else refine(photo, depth, device=self.device)
 

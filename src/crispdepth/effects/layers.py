@@ -6,11 +6,40 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from crispdepth.depth import Depth
-from crispdepth.effects.nearness import nearness, photo_of
+from crispdepth.depth import Depth, check_usable
+from crispdepth.errors import CrispdepthError
 from crispdepth.io.light import to_linear
-from crispdepth.io.photo import PhotoLike
-from crispdepth.nn import nearby
+from crispdepth.io.photo import PhotoLike, read_photo
+from crispdepth.nn.grid import Tile, fill_holes, tiles
+
+
+def photo_of(photo: PhotoLike, depth: Depth) -> np.ndarray:
+    """The pixels, once the depth is known to fit them."""
+    pixels = read_photo(photo).pixels
+    check_usable(depth)
+    if depth.values.shape != pixels.shape[:2]:
+        raise CrispdepthError("the depth is not the size of the photo; refine it first")
+    return pixels
+
+
+def nearness(depth: Depth) -> np.ndarray:
+    """About 0 at the scene's far end and 1 at its near end, with holes filled.
+
+    A scene whose depths differ by less than a factor of two spans less, so a wall stays flat.
+    """
+    inverse = depth.inverse
+    if depth.sky is not None:
+        inverse = np.where(depth.sky & ~depth.valid, min(0, np.nanmin(inverse)), inverse)
+    inverse = fill_holes(inverse)
+    low, high = np.quantile(inverse.ravel()[:: max(1, inverse.size // 500_000)], [0.002, 0.998])
+    span = high - low if depth.has_shift else max(high - low, high / 2)
+    return ((inverse - np.float32(low)) / np.float32(span or 1)).clip(-0.25, 1.5)
+
+
+def check_amount(name: str, percent: float, most: float) -> None:
+    if not 0 <= percent <= most:
+        raise CrispdepthError(f"{name} is from 0 to {most:g}, not {percent:g}")
+
 
 STEP = 0.02
 """In nearness."""
@@ -36,8 +65,8 @@ def rim_width(shape: tuple[int, ...]) -> int:
     return 2 + max(shape[:2]) // 1500
 
 
-def tiles(shape: tuple[int, ...], margin: int) -> Iterator[nearby.Tile]:
-    return nearby.tiles(shape, max(_TILE, 3 * margin), margin)
+def effect_tiles(shape: tuple[int, ...], margin: int) -> Iterator[Tile]:
+    return tiles(shape, max(_TILE, 3 * margin), margin)
 
 
 def split(
@@ -155,7 +184,7 @@ def coverage(photo: PhotoLike, depth: Depth) -> np.ndarray:
     """The share of each pixel that the surface in the depth map covers: 1 away from steps."""
     pixels, found = photo_of(photo, depth), np.empty(depth.values.shape, np.float32)
     near, rim = nearness(depth), rim_width(pixels.shape)
-    for outer, inner in tiles(near.shape, 8 * rim):
+    for outer, inner in effect_tiles(near.shape, 8 * rim):
         layers = split(to_linear(pixels[outer]), near[outer], rim, 0, near.max())
         is_front = _is_front(near[outer], layers.near, layers.back_near)
         is_rim = layers.back_near < layers.near

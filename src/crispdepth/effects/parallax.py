@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from crispdepth.depth import Depth
-from crispdepth.effects.layers import STEP, split
-from crispdepth.effects.nearness import check_amount, nearness, photo_of
+from crispdepth.effects.layers import STEP, check_amount, nearness, photo_of, split
 from crispdepth.io.light import to_codes, to_linear
 from crispdepth.io.photo import PhotoLike
 

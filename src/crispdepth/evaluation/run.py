@@ -6,12 +6,11 @@ from pathlib import Path
 
 from crispdepth.data.manifest import read_manifest
 from crispdepth.data.pair import Pair
-from crispdepth.data.reading import Reading
+from crispdepth.data.reading import ReadOptions
 from crispdepth.errors import CrispdepthError
-from crispdepth.evaluation.alignment import parse_alignment
-from crispdepth.evaluation.protocols import find_protocol
+from crispdepth.evaluation.protocols import find_protocol, parse_alignment
 from crispdepth.evaluation.report import PAGE, Report
-from crispdepth.evaluation.scoring import Predictor, compare
+from crispdepth.evaluation.scoring import PairPredictor, compare
 from crispdepth.evaluation.summary import Summary
 from crispdepth.io.jobs import check_outputs
 from crispdepth.io.naming import identities, match_results, no_result
@@ -31,7 +30,7 @@ class FromModel:
     def files(self, pairs: Sequence[Pair]) -> dict[Path, list[Path]]:
         return {}
 
-    def predictor(self, files: dict[Path, list[Path]]) -> Predictor:
+    def predictor(self, files: dict[Path, list[Path]]) -> PairPredictor:
         model = load(self.name, self.device, self.kind, self.quality, self.runtime)
         return lambda pair, photo: model.predict(photo, pair.camera, self.refiner)
 
@@ -39,7 +38,7 @@ class FromModel:
 @dataclass(frozen=True)
 class FromFolder:
     name: Path
-    reading: Reading
+    read_options: ReadOptions
 
     def files(self, pairs: Sequence[Pair]) -> dict[Path, list[Path]]:
         """Each photo's. No file of the manifest's own, such as its truth, is taken for one."""
@@ -53,8 +52,8 @@ class FromFolder:
                 raise no_result(photo, self.name)
         return files
 
-    def predictor(self, files: dict[Path, list[Path]]) -> Predictor:
-        return lambda pair, _: self.reading.read(*files[pair.image])
+    def predictor(self, files: dict[Path, list[Path]]) -> PairPredictor:
+        return lambda pair, _: self.read_options.read(*files[pair.image])
 
 
 def run_evaluation(

@@ -9,18 +9,18 @@ import numpy as np
 from crispdepth.camera import Camera
 from crispdepth.data.pair import Pair
 from crispdepth.depth import SHIFTED_KINDS, Depth, same_aspect
-from crispdepth.ecfnet.edges import edge_mask
 from crispdepth.errors import CrispdepthError
-from crispdepth.evaluation.alignment import align, choose_alignment
-from crispdepth.evaluation.protocols import Protocol
+from crispdepth.evaluation.protocols import Protocol, align, choose_alignment
 from crispdepth.io.photo import Photo
 from crispdepth.metrics.accuracy import confident_abs_rel, ordinal_error, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
 from crispdepth.metrics.edges import depth_boundary_errors, edge_sq_rel, photo_edges
 from crispdepth.metrics.surfaces import surface_errors
-from crispdepth.models.refiners import edge_detector
+from crispdepth.models.specs import EDGES, shared_session
+from crispdepth.refiners.ecfnet.edges import edge_mask
+from crispdepth.runtime.backend import find_backend
 
-Predictor = Callable[[Pair, Photo], Depth]
+PairPredictor = Callable[[Pair, Photo], Depth]
 METRICS = {
     "abs_rel": "AbsRel ↓",
     "sq_rel": "SqRel ↓",
@@ -67,7 +67,7 @@ class Comparison:
 
 
 def compare(
-    pairs: Iterable[Pair], predict: Predictor, protocol: Protocol, alignment: str = "auto"
+    pairs: Iterable[Pair], predict: PairPredictor, protocol: Protocol, alignment: str = "auto"
 ) -> Iterator[Comparison]:
     """A pair whose truth has nothing to score is left out."""
     for pair in pairs:
@@ -121,7 +121,9 @@ def measure(found: Comparison) -> dict[str, float]:
         "edge_abs_rel": edge_abs_rel(predicted, truth),
         "flying_pixels": float(flying_pixels(predicted)[~np.isnan(truth)].mean()),
         **surface_errors(predicted, truth, found.camera, found.normals),
-        "esr": edge_sq_rel(predicted, truth, edge_mask(edge_detector("cpu"), found.pixels)),
+        "esr": edge_sq_rel(
+            predicted, truth, edge_mask(shared_session(find_backend("cpu"), EDGES), found.pixels)
+        ),
         "ecsr": edge_sq_rel(predicted, truth, photo_edges(found.pixels)),
         "dbe_accuracy": accuracy,
         "dbe_completeness": completeness,

@@ -4,8 +4,7 @@ import json
 import math
 from dataclasses import dataclass, field
 
-from crispdepth.evaluation.alignment import ALIGNMENTS
-from crispdepth.evaluation.protocols import Protocol
+from crispdepth.evaluation.protocols import ALIGNMENTS, Protocol
 from crispdepth.evaluation.scoring import METRICS, Comparison, average, measure
 from crispdepth.io.results import BLANK
 

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.errors import CrispdepthError, check_size, first_line
 from crispdepth.io.containers import open_video
 from crispdepth.io.light import from_bt2020, hlg_light, pq_light, to_codes, to_linear, tone_mapped
 from crispdepth.io.photo import BACKDROP, Photo, read_photo
 from crispdepth.io.sequences import frames_of, is_pattern
-from crispdepth.io.size import check_size
 
 DEFAULT_RATE = 24.0
 _CURVES = {16: pq_light, 18: hlg_light}

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags
 
-from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.errors import CrispdepthError, check_size, first_line
 from crispdepth.io import channels, tags
 from crispdepth.io.exr import read_exr
-from crispdepth.io.hush import hushed
 from crispdepth.io.photo import open_image, upright
-from crispdepth.io.size import check_size
+from crispdepth.io.quiet import silenced
 
 _PFM_HEADER = re.compile(rb"P([fF])\s+(\d+)\s+(\d+)\s+(\S+)[ \r]*\n")
 _COLMAP_HEADER = re.compile(rb"(\d+)&(\d+)&(\d+)&")
@@ -165,7 +164,7 @@ def _read_picture(path: Path, channel: str | None) -> Stored:
         if image.format == "PNG" and image.mode in ("RGB", "RGBA"):
             import imagecodecs
 
-            with hushed():
+            with silenced():
                 picture = imagecodecs.png_decode(path.read_bytes())
         else:
             is_plain = image.mode.startswith(("I", "F", "L", "RGB"))

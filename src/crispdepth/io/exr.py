@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
-from crispdepth.errors import CrispdepthError, first_line
-from crispdepth.io.hush import hushed
-from crispdepth.io.size import check_size
+from crispdepth.errors import CrispdepthError, check_size, first_line
+from crispdepth.io.quiet import silenced
 
 
-@hushed()
+@silenced()
 def read_exr(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Every part's channels over its display window, by their full names, and the first header."""
     try:

@@ -14,12 +14,11 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.errors import MAX_PIXELS, CrispdepthError, check_size, first_line
 from crispdepth.io import raw
 from crispdepth.io.exif import exif_focal
 from crispdepth.io.exr import read_exr
 from crispdepth.io.light import tone_mapped
-from crispdepth.io.size import MAX_PIXELS, check_size
 
 _PILLOW_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .tif .tiff .heic .heif .hif .avif .bmp .gif .ppm .pgm "

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from crispdepth.errors import CrispdepthError, first_line
-from crispdepth.io.hush import hushed
-from crispdepth.io.size import check_size
+from crispdepth.errors import CrispdepthError, check_size, first_line
+from crispdepth.io.quiet import silenced
 
 RAW_SUFFIXES = frozenset(
     ".dng .cr2 .cr3 .crw .nef .nrw .arw .raf .orf .rw2 .pef .srw .3fr .iiq .rwl".split()
@@ -17,7 +16,7 @@ SUFFIXES = RAW_SUFFIXES | {".jxl"}
 def decode(path: Path) -> np.ndarray:
     """Upright. A raw file is developed with the camera's white balance."""
     try:
-        with hushed(), path.open("rb") as file:
+        with silenced(), path.open("rb") as file:
             if path.suffix.lower() not in RAW_SUFFIXES:
                 import imagecodecs
 

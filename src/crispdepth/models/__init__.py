@@ -3,8 +3,8 @@
 import os
 
 from crispdepth.depth import parse_kind
-from crispdepth.errors import CrispdepthError, check_choice
-from crispdepth.models.base import Model
+from crispdepth.errors import CrispdepthError, check_choice, needs_extra
+from crispdepth.models.base import Model, wrap
 from crispdepth.models.builtin import SharpEdgeModel
 from crispdepth.models.config import read_config
 from crispdepth.models.presets import (
@@ -14,9 +14,8 @@ from crispdepth.models.presets import (
     find_model,
     is_foreign_model,
 )
-from crispdepth.models.sharpen import refine
-from crispdepth.models.wrapped import wrap
-from crispdepth.runtime.target import find_target
+from crispdepth.models.refining import refine
+from crispdepth.runtime.backend import find_backend
 
 __all__ = ["DEFAULT_MODEL", "Model", "load", "refine", "wrap"]
 
@@ -40,7 +39,7 @@ def load(
     name = model if model in PRESETS or not os.path.isdir(model) else os.path.abspath(model)
     opened.recipe = (
         load,
-        (name, device, kind, quality, "tuned" if opened.target.is_tuned else "torch"),
+        (name, device, kind, quality, "tuned" if opened.backend.is_tuned else "torch"),
     )
     return opened
 
@@ -53,13 +52,14 @@ def _open(
     if is_foreign_model(model):
         if quality != "balanced":
             raise CrispdepthError(f"{model}: has one quality; only SharpEdge models have {quality}")
-        from crispdepth.models.foreign.families import load_foreign
+        with needs_extra("torch", "a transformers model"):
+            from crispdepth.models.families import load_foreign
 
-        return load_foreign(os.fspath(model), find_target(device, runtime), stated)
+        return load_foreign(os.fspath(model), find_backend(device, runtime), stated)
     folder = find_model(model)
     config = read_config(folder)
     if "base" not in config:
-        loaded = SharpEdgeModel(folder, find_target(device, runtime), quality)
+        loaded = SharpEdgeModel(folder, find_backend(device, runtime), quality)
         if stated not in (None, loaded.kind):
             raise CrispdepthError(f"{model}: predicts {loaded.kind} depth, not {stated}")
         return loaded

@@ -3,26 +3,33 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Self, SupportsIndex
 
+import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from crispdepth.camera import Camera
-from crispdepth.depth import Depth, Kind
+from crispdepth.depth import Depth, Kind, parse_kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import Photo, PhotoLike, read_photo
-from crispdepth.models.framing import camera_in, flat_if_blank, picture_box, with_bars, with_rim
-from crispdepth.models.presets import Refiner, find_refiner
-from crispdepth.models.sharpen import with_snap
-from crispdepth.runtime.target import Target
+from crispdepth.models.framing import (
+    Framing,
+)
+from crispdepth.models.presets import RefinerName, find_refiner
+from crispdepth.models.refining import open_refiner
+from crispdepth.runtime.backend import Backend, find_backend
 
 
 class Model(ABC):
+    """Predicts depth of one `kind`. `load` and `wrap` make one."""
+
     kind: Kind
-    target: Target
-    best_refiner: Refiner = "snap"
+    backend: Backend
+    best_refiner: RefinerName = "snap"
     """What "auto" stands for."""
     resolution = 1.0
     has_one_resolution = False
@@ -46,7 +53,7 @@ class Model(ABC):
         "auto", "none", "snap", "ecfnet", or a folder of trained ECFNet modules. ECFNet puts an RGB
         picture of each of its stages into `stages`.
         """
-        return self._finished([photo], camera, refiner, stages)[0]
+        return self.predict_photos([photo], camera, refiner, stages)[0]
 
     def predict_batch(
         self,
@@ -61,9 +68,11 @@ class Model(ABC):
         if is_one_array or isinstance(photos, str | os.PathLike | Image.Image | Photo):
             raise CrispdepthError("predict_batch takes several photos; use predict for one")
         waiting = iter(photos)
-        batches = iter(lambda: list(islice(waiting, self.target.batch)), [])
+        batches = iter(lambda: list(islice(waiting, self.backend.batch)), [])
         return (
-            depth for batch in batches for depth in self._finished(batch, camera, refiner, None)
+            depth
+            for batch in batches
+            for depth in self.predict_photos(batch, camera, refiner, None)
         )
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
@@ -71,62 +80,32 @@ class Model(ABC):
             return super().__reduce_ex__(protocol)
         return *self.recipe, {"resolution": self.resolution}
 
-    def _finished(
+    def predict_photos(
         self,
         photos: Sequence[PhotoLike],
-        camera: Camera | None,
-        refiner: str | os.PathLike[str] | None,
-        stages: dict[str, np.ndarray] | None,
+        camera: Camera | None = None,
+        refiner: str | os.PathLike[str] | None = "auto",
+        stages: dict[str, np.ndarray] | None = None,
     ) -> list[Depth]:
+        """`predict` for one batch: crop bars, run the network, refine, and restore the frame."""
         if not isinstance(camera, Camera | None):
             raise CrispdepthError(
                 f"camera is a crispdepth.Camera(focal_in_pixels), not {type(camera).__name__}"
             )
         chosen = find_refiner(refiner or "none", self.best_refiner, stages is not None)
-        opened = list(map(read_photo, photos))
-        boxes = [
-            picture_box(each.pixels) if self.reads_photos else np.s_[0:, 0:] for each in opened
-        ]
-        pictures = [
-            np.ascontiguousarray(photo.pixels[box])
-            for photo, box in zip(opened, boxes, strict=True)
-        ]
-        cameras = [
-            camera_in(camera or Camera.from_exif(photo.focal), box)
-            for photo, box in zip(opened, boxes, strict=True)
-        ]
-        depths = []
-        for photo, box, picture, depth in zip(
-            opened, boxes, pictures, self._predict_batch(pictures, cameras), strict=True
-        ):
-            depth = self._refined(picture, depth, chosen, stages)
-            if self.reads_photos:
-                depth = with_bars(flat_if_blank(depth, picture), box, photo.pixels.shape)
-                depth = with_rim(depth, photo.alpha)
-            depths.append(depth.shown_by(photo))
+        sharpen = open_refiner(chosen, self.backend, stages)
+        frames = [Framing.of(read_photo(photo), self.reads_photos) for photo in photos]
+        depths = self._predict_batch(
+            [frame.pixels for frame in frames], [frame.camera(camera) for frame in frames]
+        )
+        for index, frame in enumerate(frames):
+            if sharpen is not None and depths[index].valid.any():
+                depths[index] = sharpen(frame.pixels, depths[index], self._predict_at)
+            depths[index] = frame.restore(depths[index])
         return depths
 
-    def _refined(
-        self,
-        pixels: np.ndarray,
-        depth: Depth,
-        chosen: Refiner,
-        stages: dict[str, np.ndarray] | None,
-    ) -> Depth:
-        if chosen == "none" or not depth.valid.any():
-            return depth
-        if chosen == "snap":
-            return with_snap(pixels, depth, False, self.target)
-        from crispdepth.models.refiners import with_ecfnet
-
-        return with_ecfnet(
-            lambda picture, factor: self.at_resolution(factor)._predict(picture, None),
-            pixels,
-            depth,
-            chosen,
-            self.target.device,
-            stages,
-        )
+    def _predict_at(self, pixels: np.ndarray, factor: float) -> Depth:
+        return self.at_resolution(factor)._predict(pixels, None)
 
     def at_resolution(self, factor: float) -> Self:
         """The same model, shown photos whose sides are `factor` times what it usually sees."""
@@ -142,3 +121,32 @@ class Model(ABC):
 
     @abstractmethod
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth: ...
+
+
+Function = Callable[[np.ndarray], ArrayLike]
+
+
+class _Wrapped(Model):
+    reads_photos = False
+
+    def __init__(self, function: Function, kind: str) -> None:
+        self.function, self.kind = function, parse_kind(kind)
+        self.backend = find_backend()
+
+    def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
+        size = [max(1, round(side * self.resolution)) for side in pixels.shape[1::-1]]
+        method = cv2.INTER_AREA if self.resolution < 1 else cv2.INTER_CUBIC
+        values = np.asarray(self.function(cv2.resize(pixels, size, interpolation=method)))
+        return replace(Depth(values, self.kind).resized(*pixels.shape[:2]), camera=camera)
+
+
+def wrap(function: Function, kind: str) -> Model:
+    """Make a model of a function from an H×W×3 uint8 RGB array to a 2-D array of any size.
+
+    >>> model = wrap(lambda pixels: pixels[::2, ::2].mean(2), kind="disparity")
+    >>> model.predict(np.zeros((4, 6, 3), np.uint8)).values.shape
+    (4, 6)
+    """
+    if not callable(function):
+        raise CrispdepthError(f"wrap takes a function, not {type(function).__name__}")
+    return _Wrapped(function, kind)

@@ -1,5 +1,6 @@
 """What in a frame is no picture: black bars, a cut-out's backdrop, or all of a blank frame."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
@@ -7,12 +8,40 @@ import numpy as np
 
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth
-from crispdepth.sharpedge.sky import BEYOND
+from crispdepth.io.photo import Photo
+from crispdepth.sharpedge.postprocess import BEYOND
 
 Box = tuple[slice, slice]
 _BLACK, _RINGING, _BLANK = 20, 36, 4
 """In 8-bit levels: a bar's mean, what compression adds to that, and a blank frame's range."""
 _LEAST_BAR, _LEAST_PICTURE, _EDGE_SHARE = 0.01, 0.2, 0.4
+
+
+@dataclass(frozen=True)
+class Framing:
+    """A photo, and the part of it that a model is shown."""
+
+    photo: Photo
+    box: Box
+    pixels: np.ndarray
+    is_inspected: bool
+
+    @classmethod
+    def of(cls, photo: Photo, inspect: bool) -> "Framing":
+        """Unless `inspect` is set, bars, cut-outs and blank frames get no special treatment."""
+        box = picture_box(photo.pixels) if inspect else np.s_[0:, 0:]
+        return cls(photo, box, np.ascontiguousarray(photo.pixels[box]), inspect)
+
+    def camera(self, stated: Camera | None) -> Camera | None:
+        """The `stated` camera or else EXIF's, for `pixels`."""
+        return camera_in(stated or Camera.from_exif(self.photo.focal), self.box)
+
+    def restore(self, depth: Depth) -> Depth:
+        """The whole photo's depth, from that of `pixels`."""
+        if self.is_inspected:
+            depth = with_bars(flat_if_blank(depth, self.pixels), self.box, self.photo.pixels.shape)
+            depth = with_rim(depth, self.photo.alpha)
+        return depth.shown_by(self.photo)
 
 
 def picture_box(pixels: np.ndarray) -> Box:

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from crispdepth.errors import CrispdepthError
 from crispdepth.models.config import CONFIG_FILE, read_config
@@ -12,18 +12,8 @@ WEIGHTS = Path(__file__).parent / "weights"
 PRESETS = ("general", "indoor")
 DEFAULT_MODEL = "general"
 QUALITIES = ("fast", "balanced", "best")
-Refiner = Literal["none", "snap"] | Path
+RefinerName = Literal["none", "snap"] | Path
 """A path is a folder of ECFNet's modules."""
-STAGES = (
-    "edges",
-    "highlighted",
-    "edges_pass",
-    "highlighted_pass",
-    "guided",
-    "initial",
-    "fused",
-    "final",
-)
 
 
 def find_model(name: str | os.PathLike[str]) -> Path:
@@ -35,9 +25,11 @@ def find_model(name: str | os.PathLike[str]) -> Path:
     return Path(name)
 
 
-def find_refiner(name: str | os.PathLike[str], best: Refiner, staged: bool = False) -> Refiner:
+def find_refiner(
+    name: str | os.PathLike[str], best: RefinerName, staged: bool = False
+) -> RefinerName:
     """`best` is what "auto" stands for. Only ECFNet can be `staged`."""
-    named: dict[object, Refiner] = {
+    named: dict[object, RefinerName] = {
         "auto": best,
         "none": "none",
         "snap": "snap",
@@ -64,3 +56,40 @@ def is_foreign_model(name: str | os.PathLike[str]) -> bool:
         return config.is_file() and b'"model_type"' in config.read_bytes()
     is_hub_name = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)
     return bool(is_hub_name) and not path.parent.is_dir()
+
+
+TERMS = {
+    "BSDS500": "offered for non-commercial research and education",
+    "CCP": "published under Apache-2.0; the photos stay their owners'",
+    "DUTS": "non-commercial",
+    "ECSSD": "offered for research",
+    "ImageNet": "non-commercial research and education; the photos stay their owners'",
+    "Middlebury": "free to use with citation",
+    "NYU": "no formal licence; cite it",
+    "OSIE": "published under the MIT licence; the photos stay their owners'",
+    "ReDWeb": "research only",
+    "Sun-Hays": "offered for research",
+    "Urban100": "offered for research",
+}
+"""Each training set's. The code's licence does not cover them."""
+
+
+class Shipped(NamedTuple):
+    job: str
+    data: tuple[str, ...]
+    """The sets that it learned from, itself or through another model."""
+
+
+_FIRST = ("ECSSD", "Middlebury", "NYU", "ReDWeb")
+_ALL = tuple(name for name in TERMS if name != "BSDS500")
+SHIPPED = {
+    "trunk": Shipped("the encoder that the heads share", _ALL),
+    "general": Shipped("--model: relative depth for any photo", _ALL),
+    "indoor": Shipped("--model: metres in rooms", _ALL),
+    "snap": Shipped("--refiner, and refine: sharp steps", _FIRST),
+    "ecfnet": Shipped("--refiner: ECFNet's modules", ("BSDS500", *_FIRST)),
+    "edges": Shipped("ECFNet's edge detector", ("BSDS500",)),
+    "outline": Shipped("outlines in large photos", _FIRST),
+    "curator": Shipped("curate's judges", _ALL),
+    "saliency": Shipped("a photo's subject", _ALL),
+}

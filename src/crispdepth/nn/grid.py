@@ -1,6 +1,9 @@
-"""The sizes at which networks see a photo. It needs no torch."""
+"""Sizes, tiles and neighbourhoods of photos and maps. It needs no torch."""
 
 import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,13 +22,70 @@ def token_grid(height: int, width: int, tokens: int, least: int = LEAST_SIDE) ->
     >>> token_grid(480, 640, 768)
     (24, 32)
     """
-    aspect = min(max(height, width) / min(height, width), MAX_ASPECT)
-    short = 2 * round(max(min(least, math.sqrt(tokens)), math.sqrt(tokens / aspect)) / 2)
-    long = 2 * round(short * aspect / 2)
-    return (short, long) if height <= width else (long, short)
+    rows, columns = grid_for(np.array([height, width], float), tokens, least)
+    return int(rows), int(columns)
+
+
+def grid_for(size: Any, tokens: int, least: int = LEAST_SIDE) -> Any:
+    """`token_grid` for a height and a width in an array or a tensor of 64-bit floats."""
+    aspect = (size.max() / size.min()).clip(max=MAX_ASPECT)
+    short = 2 * (((tokens / aspect) ** 0.5).clip(min=min(least, tokens**0.5)) / 2).round()
+    long = 2 * (short * aspect / 2).round()
+    return short + (long - short) * (size == size.max())
 
 
 def resize_photo(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     shrinks = height * width < pixels.shape[0] * pixels.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
     return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+Tile = tuple[tuple[slice, ...], tuple[slice, ...]]
+"""A tile with its margin, and its own part within that."""
+
+
+def tiles(shape: tuple[int, ...], size: int, margin: int) -> Iterator[Tile]:
+    for corner in product(*(range(0, side, size) for side in shape[:2])):
+        yield (
+            tuple(slice(max(at - margin, 0), at + size + margin) for at in corner),
+            tuple(slice(min(at, margin), min(at, margin) + size) for at in corner),
+        )
+
+
+def local_range(values: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((2 * radius + 1,) * 2, np.uint8))
+
+
+def domain_transform(guide: np.ndarray, maps: np.ndarray, space: float, value: float) -> np.ndarray:
+    """Blur H×W×C maps by `space` pixels, but not across changes of `value` in the H×W guide.
+
+    It is the recursive filter of Gastal and Oliveira 2011, in two rounds.
+    """
+    planes = [np.array(maps[..., channel], np.float32) for channel in range(maps.shape[2])]
+    guides = cv2.transpose(guide), guide
+    distances = [1 + space / value * np.abs(np.diff(each, axis=0)) for each in guides]
+    for sigma in space * np.sqrt([0.8, 0.2]):
+        for distance in distances:
+            links = np.exp(np.maximum(distance * np.float32(-np.sqrt(2) / sigma), -30))
+            lines = np.stack([cv2.transpose(plane) for plane in planes], 1)
+            for at, link in enumerate(links):
+                lines[at + 1] += link * (lines[at] - lines[at + 1])
+            for at in reversed(range(len(links))):
+                lines[at] += links[at] * (lines[at + 1] - lines[at])
+            planes = list(lines.swapaxes(0, 1))
+    return np.dstack(planes)
+
+
+def fill_holes(log_depth: np.ndarray) -> np.ndarray:
+    """Each NaN takes the nearest value, smoothed the more the farther that is."""
+    holes = np.isnan(log_depth)
+    if not holes.any():
+        return log_depth
+    distance, nearest = cv2.distanceTransformWithLabels(
+        holes.astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    filled = log_depth[~holes][nearest - 1]
+    for power in range(1, math.ceil(math.log2(distance.max() + 1))):
+        smooth = cv2.blur(filled, (2 ** (power + 1) + 1,) * 2)
+        filled += (distance / 2**power - 1).clip(0, 1) * (smooth - filled)
+    return filled

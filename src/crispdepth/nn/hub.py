@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from crispdepth.errors import CrispdepthError
+from crispdepth.errors import CrispdepthError, needs_extra
 from crispdepth.io.atomic import atomic
 
 SHIPPED_TRUNK, HUB_TRUNK = "shipped", "facebook/dinov2-small"
 """The tuned trunk in the package, and the one that it was tuned from."""
+SHIPPED_WIDTH = 384
 _REVISIONS = {HUB_TRUNK: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 """Folders of version 1 name that trunk and hold no copy, so it must not change under them."""
 TRUNK_FILES = ("config.json", "model.safetensors")
@@ -22,8 +23,9 @@ def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
     """The first of `choices` that a folder or a hub model has. `hint` says how to fetch it."""
     if Path(model).is_dir():
         return next((Path(model, name) for name in choices if Path(model, name).is_file()), None)
-    import huggingface_hub as hub
-    from huggingface_hub.utils import logging
+    with needs_extra("torch", f"fetching {model}"):
+        import huggingface_hub as hub
+        from huggingface_hub.utils import logging
 
     verbosity, revision = logging.get_verbosity(), _REVISIONS.get(model)
     try:
@@ -61,7 +63,8 @@ def find_trunk(name: str) -> Path:
 
 def _cached_trunk(name: str) -> Path | None:
     """The hub's own lookup imports its HTTP client, which takes a tenth of a whole prediction."""
-    from huggingface_hub.constants import HF_HUB_CACHE
+    with needs_extra("torch", f"the trunk {name}"):
+        from huggingface_hub.constants import HF_HUB_CACHE
 
     model = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
     with suppress(OSError, ValueError):

@@ -1,5 +1,6 @@
 """Small layers over N×C×H×W maps."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,18 +29,18 @@ class Head(nn.Conv2d):
             return super().forward(maps.to(torch.float32, copy=torch.jit.is_tracing()))
 
 
-def enlarge(maps: Tensor, factor: int) -> Tensor:
+def upsample(maps: Tensor, factor: int) -> Tensor:
     return F.interpolate(maps, scale_factor=factor, mode="bilinear")
 
 
-def enlarge_rows(maps: Tensor, factor: int) -> Tensor:
-    """`enlarge`, with each channel as one row: N×C×HW.
+def upsample_flat(maps: Tensor, factor: int) -> Tensor:
+    """`upsample`, with each channel as one row: N×C×HW.
 
     Arithmetic on a few channels is several times faster in this form, since a runtime then works
     along the pixels and not along the channels.
     """
     if not torch.jit.is_tracing():
-        return enlarge(maps, factor).flatten(2)
+        return upsample(maps, factor).flatten(2)
     places = (np.arange(factor) + 0.5) / factor + 0.5
     taps = (1 - np.abs(places[:, None] - np.arange(3))).clip(0)
     kernel = maps.new_tensor(np.einsum("ay,bx->abyx", taps, taps).reshape(-1, 1, 3, 3))
@@ -56,7 +57,7 @@ def box_means(maps: Tensor, channels: int, size: int, stride: int) -> Tensor:
     return F.conv2d(maps, kernel, None, stride, padding, groups=channels)
 
 
-def from_rows(rows: Tensor, like: Tensor) -> Tensor:
+def unflatten_like(rows: Tensor, like: Tensor) -> Tensor:
     return rows.reshape(rows.shape[0], rows.shape[1], like.shape[2], like.shape[3])
 
 
@@ -148,3 +149,60 @@ class Standardise(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         return torch.addcmul(-self.mean / self.deviation, values, 1 / self.deviation)
+
+
+@torch.no_grad()
+def colour_vote(photo: Tensor, nearness: Tensor, stride: int, radius: int) -> Tensor:
+    """Place each pixel's colour between the local mean colours of the far and the near side.
+
+    `nearness` is from 0 to 1, at full size. The vote is −1 at the far colour and 1 at the near one,
+    and fades to 0 where the two are alike.
+    """
+    colours, nearness = photo.flatten(2), nearness.flatten(2)
+    near, far = nearness**2, (1 - nearness) ** 2
+    sums = join(unflatten_like(torch.cat([colours * near, colours * far, near, far], 1), photo))
+    coarse = box_means(box_means(sums, 8, stride, stride), 8, 2 * radius + 1, 1)
+    sums = coarse.flatten(2)
+    mean = (sums[:, :3] + sums[:, 3:6]) / (sums[:, 6:7] + sums[:, 7:])
+    near = (sums[:, :3] + 0.003 * mean) / (sums[:, 6:7] + 0.003)
+    far = (sums[:, 3:6] + 0.003 * mean) / (sums[:, 7:] + 0.003)
+    slope = 2 * (near - far) / ((near - far).square().sum(1, keepdim=True) + 0.01)
+    plane = torch.cat([slope, (slope * (near + far) / 2).sum(1, keepdim=True)], 1)
+    plane = upsample_flat(unflatten_like(plane, coarse), stride)
+    vote = (plane[:, :3] * colours).sum(1, keepdim=True) - plane[:, 3:]
+    return unflatten_like(vote.clamp(-1.5, 1.5), photo)
+
+
+def stored_as(module: nn.Module, **stored_names: str) -> None:
+    """Save and load each of these children of `module` under another name, which files hold."""
+
+    def rename(state: dict[str, Tensor], prefix: str, names: Mapping[str, str]) -> None:
+        for key in [key for key in state if key.startswith(prefix)]:
+            child, dot, rest = key.removeprefix(prefix).partition(".")
+            state[prefix + names.get(child, child) + dot + rest] = state.pop(key)
+
+    own_names = {stored: name for name, stored in stored_names.items()}
+    module.register_state_dict_post_hook(
+        lambda _, state, prefix, __: rename(state, prefix, stored_names)
+    )
+    module.register_load_state_dict_pre_hook(
+        lambda _, state, prefix, *__: rename(state, prefix, own_names)
+    )
+
+
+def local_extremes(maps: Tensor, growth: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """How far N×1×H×W maps fall and rise around each pixel, with a channel for each window."""
+    return -_running_maxima(-maps, growth) - maps, _running_maxima(maps, growth) - maps
+
+
+def _running_maxima(maps: Tensor, growth: Sequence[int]) -> Tensor:
+    """N×1×H×W to a channel of maxima for each window, whose radius grows by these steps."""
+    maxima = []
+    for step in growth:
+        maps = F.pad(maps, (step,) * 4, "replicate")
+        for axis in (2, 3):
+            size = maps.shape[axis] - 2 * step
+            before, here, after = (maps.narrow(axis, at * step, size) for at in range(3))
+            maps = before.maximum(here).maximum(after)
+        maxima.append(maps)
+    return torch.cat(maxima, 1)

@@ -63,5 +63,5 @@ class Cells(nn.Module):
         tokens = unshuffle(photo, CELL).permute(0, 2, 3, 1)
         return tokens, tokens[:, 0, 0]
 
-    def look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def extract_features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         return self(normalise_photo(pixels))

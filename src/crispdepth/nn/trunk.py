@@ -53,7 +53,7 @@ class Trunk(nn.Module):
             raise CrispdepthError(f"the trunk has {len(blocks)} blocks, so {count} cannot be tuned")
         return blocks[len(blocks) - count :]
 
-    def hasten(self) -> "Trunk":
+    def to_bfloat16(self) -> "Trunk":
         """Work in bfloat16 where the hardware has it, which adds about 3% of noise."""
         if has_bfloat16(self.vit.device):
             self.vit.bfloat16()
@@ -79,7 +79,7 @@ class Trunk(nn.Module):
         grid = photo.shape[2] // PATCH, photo.shape[3] // PATCH
         return joined[:, 1:].reshape(-1, *grid, 4 * self.width), joined[:, 0]
 
-    def look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def extract_features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Run on N×H×W×3 uint8 photos that have `CELL` pixels a token."""
         size = [side // CELL * PATCH for side in pixels.shape[1:3]]
         return self(F.interpolate(normalise_photo(pixels), size, mode="bilinear"))

@@ -1,17 +1,132 @@
-"""The full-size stage of new networks. It adds four things to `steps.StepStage`.
+"""The full-size stage, which the paper lacks: each pixel chooses the near or the far surface.
 
-- The surfaces are extremes about a local plane, so a slope opens no gap between them.
-- They may leave the coarse map's range, for a thin thing or a hole that the map lacks.
-- They are smoothed in a way that leaves planes and steps as they are.
-- A low step is drawn only where the network believes in it. Elsewhere the surfaces merge.
+Enlarging a coarse map, or regressing at full size, spreads a step over several pixels. Here two
+smooth surfaces are predicted, and a sharp boundary between them. Both surfaces are mixtures of the
+coarse map's own values nearby, so neither can overshoot it.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.nn.layers import Head, asinh, box_means, conv, join, unshuffle
-from crispdepth.sharpedge.steps import StepStage, Surfaces
+from crispdepth.nn.layers import (
+    Head,
+    Residual,
+    asinh,
+    box_means,
+    colour_vote,
+    conv,
+    join,
+    local_extremes,
+    shuffle,
+    unflatten_like,
+    unshuffle,
+    upsample,
+    upsample_flat,
+)
+
+_GROWTH = (1, 1, 2)  # windows of radius 1, 2 and 4 coarse cells
+
+
+class Surfaces(NamedTuple):
+    near: Tensor
+    """Log depth at stride 4."""
+    far: Tensor
+    foreground: Tensor
+    """A full-size logit, positive where the pixel belongs to the near surface."""
+    first_logit: Tensor
+    """The estimate that `foreground` refines."""
+    sky: Tensor
+    """A full-size logit."""
+    features: tuple[Tensor, ...] = ()
+    """The stage's own, at strides 4 and 2."""
+    apart: tuple[Tensor, Tensor] | None = None
+    """The two surfaces before they merge, in a head that merges them."""
+    edge: Tensor | None = None
+    """The logit, at stride 4, that a step drawn there is a true one."""
+
+    def compose(self, is_near: Tensor) -> Tensor:
+        """Full-size log depth. `is_near` is 0 or 1."""
+        return upsample(self.far, 4).lerp(upsample(self.near, 4), is_near)
+
+
+def without_boundaries(depth: Tensor, sky: Tensor) -> Surfaces:
+    """For a network that lacks this stage: both surfaces are the coarse map."""
+    sky = upsample(sky, 4)
+    return Surfaces(depth, depth, torch.zeros_like(sky), torch.zeros_like(sky), sky)
+
+
+class BoundaryHead(nn.Module):
+    """Full-size maps are handled as 2×2 blocks at half size, which costs far less."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.photo = conv(24, 32)
+        self.down = conv(32, 48, 2, 2)
+        self.features, self.shape = conv(features, 48, 1), conv(10, 48)
+        self.quarter = nn.Sequential(Residual(48), Residual(48, 2), Residual(48), nn.ReLU())
+        self.mixtures = Head(48, 2 * (1 + len(_GROWTH)), 1)
+        self.up = conv(48, 4 * 32, 1)
+        self.half_size = nn.Sequential(Residual(32), nn.ReLU())
+        self.first_head = conv(32, 4, 1)
+        self.votes = conv(8, 32)
+        self.second = nn.Sequential(Residual(32), nn.ReLU())
+        self.head = Head(32, 8, 1)
+
+    def extremes(self, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """How far log depth falls and rises within each window: N×3×H×W, twice."""
+        return local_extremes(depth, _GROWTH)
+
+    def forward(
+        self,
+        photo: Tensor,
+        depth: Tensor,
+        features: Tensor,
+        sky: Tensor,
+        reach: tuple[float, ...] = (0.0,),
+    ) -> Surfaces:
+        """The photo is N×3×H×W. Log depth, features and the sky's logit are at stride 4.
+
+        `reach` is added to the mixtures' logits: for the cell itself, then each wider window.
+        """
+        lower, higher = self.extremes(depth)
+        with torch.no_grad():
+            nearness = (higher + 0.003) / (higher - lower + 0.006)
+            bend = F.avg_pool2d(F.pad(depth, (1, 1, 1, 1), "replicate"), 3, 1) - depth
+            shape = join(
+                *(asinh(20 * each) for each in (lower, higher, 4 * bend)), 4 * nearness - 2
+            )
+            colours = photo.flatten(2)
+            cues = [
+                asinh(8 * (colours - upsample_flat(box_means(photo, 3, 4, 4), 4))),
+                colour_vote(photo, upsample_flat(nearness[:, 1:2], 4), 4, 2).flatten(2),
+                colours.mean(1, keepdim=True),
+                colours[:, :1] - colours[:, 2:],
+            ]
+            pixels = unshuffle(unflatten_like(torch.cat(cues, 1), photo), 2)
+
+        half = self.photo(pixels)
+        quarter = self.quarter(self.down(half.relu()) + self.features(features) + self.shape(shape))
+        lean = depth.new_tensor(reach)[:, None, None]
+        to_near, to_far = (
+            (each + lean).softmax(1)[:, 1:] for each in self.mixtures(quarter).chunk(2, 1)
+        )
+        near = depth + (to_near * lower).sum(1, keepdim=True)
+        far = depth + (to_far * higher).sum(1, keepdim=True)
+
+        half = self.half_size(half + shuffle(self.up(quarter), 2))
+        first = self.first_head(half)
+        first, belief = (shuffle(each, 2).flatten(2) for each in (first, first.detach().sigmoid()))
+        cues = [colour_vote(photo, belief, 2, 2).flatten(2), 2 * belief - 1]
+        votes = unshuffle(unflatten_like(torch.cat(cues, 1), photo), 2)
+        half = self.second(half + self.votes(votes))
+        change = shuffle(2 * self.head(half), 2).flatten(2)
+        foreground, sky = first + change[:, :1], upsample_flat(sky, 4) + change[:, 1:]
+        foreground, first, sky = (unflatten_like(each, photo) for each in (foreground, first, sky))
+        return Surfaces(near, far, foreground, first, sky, (quarter, half))
+
 
 _AXES = ((0, 1), (1, 0), (1, 1), (1, -1))
 _RING = (*_AXES, *((-down, -across) for down, across in _AXES))
@@ -78,7 +193,15 @@ def _ramp(values: Tensor, ends: tuple[float, float]) -> Tensor:
     return (values - ends[0]) / (ends[1] - ends[0])
 
 
-class BoundaryHead(StepStage):
+class PlanarBoundaryHead(BoundaryHead):
+    """The boundary head of format version 2. It adds four things.
+
+    - The surfaces are extremes about a local plane, so a slope opens no gap between them.
+    - They may leave the coarse map's range, for a thin thing or a hole that the map lacks.
+    - They are smoothed in a way that leaves planes and steps as they are.
+    - A low step is drawn only where the network believes in it. Elsewhere the surfaces merge.
+    """
+
     def __init__(self, features: int) -> None:
         super().__init__(features)
         self.surface_head = Head(48, 2 + len(_RADII), 1)
@@ -107,7 +230,7 @@ class BoundaryHead(StepStage):
         with torch.autocast(depth.device.type, enabled=False):
             near = flatten_bumps(first.near - beyond[:, :1], bumps)
             far = flatten_bumps(first.far + beyond[:, 1:], bumps)
-            gap, cells = (far - near).detach(), unshuffle(first.side.detach(), 4).sigmoid()
+            gap, cells = (far - near).detach(), unshuffle(first.foreground.detach(), 4).sigmoid()
             share = cells.mean(1, keepdim=True)
             cues = join(
                 2 * share - 1, 8 * (cells * (1 - cells)).mean(1, keepdim=True), asinh(20 * gap)

@@ -24,7 +24,7 @@ class Design:
     """False ends as the paper does, by enlarging a quarter-size map."""
     width: int = 1
     surfaces: str = "planar"
-    """The full-size stage: `BoundaryHead`, or for "extremes" `StepStage`."""
+    """The full-size stage: `PlanarBoundaryHead`, or for "extremes" `BoundaryHead`."""
     normals: bool = True
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crispdepth.nn.grid import CELL
-from crispdepth.nn.layers import conv, shuffle
+from crispdepth.nn.layers import conv, shuffle, stored_as
 from crispdepth.nn.swin import Swin, SwinShape
 from crispdepth.sharpedge.design import Widths
 
@@ -27,8 +27,9 @@ class Adapter(nn.Module):
 
     def __init__(self, trunk_width: int, widths: Widths) -> None:
         super().__init__()
+        stored_as(self, cls_projection="summary")
         self.width = trunk_width
-        self.summary = nn.Linear(trunk_width, widths[0])
+        self.cls_projection = nn.Linear(trunk_width, widths[0])
         self.to_32 = conv(2 * trunk_width, widths[0], 1)
         self.to_16 = conv(4 * trunk_width, widths[1], 1)
         self.narrow = conv(3 * trunk_width, 128, 1)
@@ -36,10 +37,10 @@ class Adapter(nn.Module):
         self.to_4 = conv(128, 16 * widths[3], 1)
         self.mix = nn.ModuleList(nn.Conv2d(width, width, 3, 1, 1, groups=width) for width in widths)
 
-    def deep(self, tokens: Tensor, summary: Tensor) -> list[Tensor]:
-        """Strides 32 and 16. `summary` is the last layer's class token."""
+    def deep(self, tokens: Tensor, cls_token: Tensor) -> list[Tensor]:
+        """Strides 32 and 16. `cls_token` is the last layer's class token."""
         pooled = self.to_32(F.avg_pool2d(tokens, 2)[:, 2 * self.width :])
-        levels = pooled + self.summary(summary)[..., None, None], self.to_16(tokens)
+        levels = pooled + self.cls_projection(cls_token)[..., None, None], self.to_16(tokens)
         return [self._mixed(at, level) for at, level in enumerate(levels)]
 
     def shallow(self, tokens: Tensor, stem: tuple[Tensor, Tensor]) -> list[Tensor]:

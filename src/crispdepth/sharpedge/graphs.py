@@ -1,102 +1,108 @@
 """The parts of prediction that a runtime is given. Photos are N×H×W×3 uint8."""
 
+from typing import Any, ClassVar
+
 import torch
 from torch import Tensor
 
-from crispdepth.nn.graph import Graph, blank_photos
 from crispdepth.nn.grid import CELL
 from crispdepth.nn.swin import Cells
 from crispdepth.nn.trunk import Trunk, normalise_photo
-from crispdepth.sharpedge.network import SharpEdge
-from crispdepth.sharpedge.outline import Outline
-from crispdepth.sharpedge.saliency import SaliencyPredictor
+from crispdepth.runtime.graph import Graph, blank_photos
+from crispdepth.sharpedge.heads import OutlineUpsampler
 
 REACH = (0.0, 2.0, 3.0, 3.0)
-"""A `StepStage` predicts with a lean to its wider windows, which leaves fewer flying pixels."""
+"""A plain `BoundaryHead` predicts with a bias to its wider windows, for fewer flying pixels."""
 EXAMPLE_GRID = 18, 22
 """No stride of it fills whole windows, so that a trace of a Swin has its padding."""
 
 
-class Encode(Graph):
-    """A photo at the trunk's own pixels a token, to tokens and their summary."""
+class TrunkGraph(Graph):
+    """A photo at the trunk's own pixels a token, to N×h×w×4C tokens and N×4C class tokens."""
 
-    AXES = ("nHW.",)
-    HOLDS_DEPTH = False
+    INPUTS: ClassVar = {"pixels": "nHW."}
 
-    def __init__(self, trunk: Trunk | Cells) -> None:
+    def __init__(self, network: Trunk | Cells) -> None:
         super().__init__()
-        self.trunk = trunk
+        self.network = network
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        return self.trunk(normalise_photo(pixels))
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        tokens, cls_token = self.network(normalise_photo(pixels))
+        return {"tokens": tokens, "cls_token": cls_token}
 
     def example(self) -> tuple[Tensor, ...]:
-        return (blank_photos(4 * self.trunk.patch, 6 * self.trunk.patch),)
+        return (blank_photos(4 * self.network.patch, 6 * self.network.patch),)
 
 
-class _OnTokens(Graph):
-    def __init__(self, network: SharpEdge, width: int) -> None:
+class TokenGraph(Graph):
+    """A network that reads the tokens of a trunk of this `width`."""
+
+    def __init__(self, network: Any, width: int) -> None:
         super().__init__()
         self.network, self.width = network, width
 
     def example(self) -> tuple[Tensor, ...]:
         tokens = torch.zeros(2, *EXAMPLE_GRID, 4 * self.width)
-        inputs = tokens, tokens[:, 0, 0], blank_photos(*(side * CELL for side in EXAMPLE_GRID))
-        return inputs[: len(self.AXES)]
+        examples = {
+            "tokens": tokens,
+            "cls_token": tokens[:, 0, 0],
+            "pixels": blank_photos(*(length * CELL for length in EXAMPLE_GRID)),
+        }
+        return tuple(examples[name] for name in self.INPUTS)
 
 
-class Lay(_OnTokens):
-    """Tokens to the layout: log depth, N×h×w."""
+class CoarseGraph(TokenGraph):
+    """Tokens to coarse log depth, N×h×w."""
 
-    AXES = ("nhw.", "n.")
+    INPUTS: ClassVar = {"tokens": "nhw.", "cls_token": "n."}
 
-    def forward(self, tokens: Tensor, summary: Tensor) -> tuple[Tensor]:
-        return (self.network.layout(tokens, summary).mean(1),)
+    def forward(self, tokens: Tensor, cls_token: Tensor) -> dict[str, Tensor]:
+        return {"coarse": self.network.coarse(tokens, cls_token).mean(1)}
 
 
-class Decode(_OnTokens):
-    """Tokens and the working photo to the layout, the two surfaces at stride 4, the logits of the
-    near side and of the sky, the doubt at stride 4, and any normals at stride 2."""
+class DecoderGraph(TokenGraph):
+    """Tokens and the working photo to the fields of `DecoderOutput`."""
 
-    AXES = ("nhw.", "n.", "nHW.")
+    INPUTS: ClassVar = {"tokens": "nhw.", "cls_token": "n.", "pixels": "nHW."}
 
-    def forward(self, tokens: Tensor, summary: Tensor, pixels: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, tokens: Tensor, cls_token: Tensor, pixels: Tensor) -> dict[str, Tensor]:
         photo = normalise_photo(pixels)
-        coarse = self.network(tokens, summary, photo)
-        found = self.network.surfaces(photo, coarse, REACH)
-        maps = found.near, found.far, found.side, found.sky, coarse.doubt
-        normals = [self.network.normals(coarse, found)] if self.network.design.normals else []
-        return coarse.layout.mean(1), *(each.flatten(0, 1) for each in maps), *normals
+        output = self.network(tokens, cls_token, photo)
+        surfaces = self.network.surfaces(photo, output, REACH)
+        maps = {
+            "coarse": output.coarse.mean(1),
+            "near": surfaces.near.flatten(0, 1),
+            "far": surfaces.far.flatten(0, 1),
+            "foreground": surfaces.foreground.flatten(0, 1),
+            "sky": surfaces.sky.flatten(0, 1),
+            "uncertainty": output.uncertainty.flatten(0, 1),
+        }
+        if self.network.design.normals:
+            maps["normals"] = self.network.normals(output, surfaces)
+        return maps
 
 
-class Subject(Graph):
-    """Tokens to the logit of saliency."""
+class SaliencyGraph(TokenGraph):
+    """Tokens to the logit of saliency, N×1×4h×4w."""
 
-    AXES = ("nhw.",)
+    INPUTS: ClassVar = {"tokens": "nhw."}
 
-    def __init__(self, predictor: SaliencyPredictor) -> None:
+    def forward(self, tokens: Tensor) -> dict[str, Tensor]:
+        return {"saliency": self.network(tokens)}
+
+
+class OutlineGraph(Graph):
+    """A photo and an upsampled foreground logit, N×H×W, to a better one."""
+
+    INPUTS: ClassVar = {"pixels": "nHW.", "upsampled": "nHW"}
+
+    def __init__(self, network: OutlineUpsampler) -> None:
         super().__init__()
-        self.predictor = predictor
+        self.network = network
 
-    def forward(self, tokens: Tensor) -> tuple[Tensor]:
-        return (self.predictor(tokens),)
-
-    def example(self) -> tuple[Tensor, ...]:
-        return (torch.zeros(2, *EXAMPLE_GRID, len(self.predictor.norm.mean)),)
-
-
-class Climb(Graph):
-    """A photo and an enlarged logit of the near side, N×H×W, to a better one."""
-
-    AXES = ("nHW.", "nHW")
-    HOLDS_DEPTH = False
-
-    def __init__(self, outline: Outline) -> None:
-        super().__init__()
-        self.outline = outline
-
-    def forward(self, pixels: Tensor, side: Tensor) -> tuple[Tensor]:
-        return (self.outline(normalise_photo(pixels), side[:, None]).flatten(0, 1),)
+    def forward(self, pixels: Tensor, upsampled: Tensor) -> dict[str, Tensor]:
+        foreground = self.network(normalise_photo(pixels), upsampled[:, None])
+        return {"foreground": foreground.flatten(0, 1)}
 
     def example(self) -> tuple[Tensor, ...]:
         return blank_photos(16, 24), torch.zeros(2, 16, 24)

@@ -20,39 +20,39 @@ def _square(radius: int) -> np.ndarray:
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
 
 
-def _extremes(level: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
+def _extremes(log_depth: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest known level within `radius`."""
-    low = cv2.erode(np.nan_to_num(level, nan=1e3), _square(radius))
-    return low, cv2.dilate(np.nan_to_num(level, nan=-1e3), _square(radius))
+    low = cv2.erode(np.nan_to_num(log_depth, nan=1e3), _square(radius))
+    return low, cv2.dilate(np.nan_to_num(log_depth, nan=-1e3), _square(radius))
 
 
-def level_map(depth: Depth) -> np.ndarray:
+def log_depth_map(depth: Depth) -> np.ndarray:
     """Sky without a depth of its own is put behind everything else."""
     if not depth.valid.any():
         return depth.values
     if depth.has_shift:
         centred = np.nanmean(depth.inverse) - depth.inverse
-        level = centred * np.float32(0.25 / (np.nanmean(np.abs(centred)) + 1e-12))
+        log_depth = centred * np.float32(0.25 / (np.nanmean(np.abs(centred)) + 1e-12))
     else:
-        level = np.log(depth.values)
+        log_depth = np.log(depth.values)
     if depth.sky is not None:
-        level[depth.sky & ~depth.valid] = np.nanquantile(level, 0.995) + _SKY_BEYOND
-    return level
+        log_depth[depth.sky & ~depth.valid] = np.nanquantile(log_depth, 0.995) + _SKY_BEYOND
+    return log_depth
 
 
-def gradient_label(level: np.ndarray, photo: np.ndarray, exact: bool) -> np.ndarray:
+def gradient_label(log_depth: np.ndarray, photo: np.ndarray, exact: bool) -> np.ndarray:
     """Section 3.5.1: Canny edges of the depth. Holes make none.
 
     Unless the depth is `exact`, each moves onto the nearest of the photo's Canny edges, and is
     dropped if none is close.
     """
-    filled = np.nan_to_num(level)
+    filled = np.nan_to_num(log_depth)
     dx, dy = (
         (cv2.Sobel(filled, cv2.CV_32F, *axis) * 1000).clip(-16000, 16000).astype(np.int16)
         for axis in ((1, 0), (0, 1))
     )
     edges = cv2.Canny(dx, dy, 100, 200, L2gradient=True) > 0
-    edges &= cv2.dilate(np.isnan(level).astype(np.uint8), _square(1)) == 0
+    edges &= cv2.dilate(np.isnan(log_depth).astype(np.uint8), _square(1)) == 0
     if exact:
         return edges
     outlines = cv2.Canny(photo, 50, 120)
@@ -65,10 +65,10 @@ def gradient_label(level: np.ndarray, photo: np.ndarray, exact: bool) -> np.ndar
     return moved
 
 
-def step_heights(level: np.ndarray) -> np.ndarray:
+def edge_heights(log_depth: np.ndarray) -> np.ndarray:
     """For exact depth: the height of the step beside each pixel, or zero."""
-    jump = np.zeros(level.shape, np.float32)
-    for values, sizes in ((level, jump), (level.T, jump.T)):
+    jump = np.zeros(log_depth.shape, np.float32)
+    for values, sizes in ((log_depth, jump), (log_depth.T, jump.T)):
         change = np.abs(np.diff(values, axis=0, prepend=values[:1], append=values[-1:]))
         change = np.nan_to_num(change, nan=0)
         sharp = change[1:-1] - np.minimum(change[:-2], change[2:])  # a steep slope is no step
@@ -78,55 +78,59 @@ def step_heights(level: np.ndarray) -> np.ndarray:
     return jump
 
 
-def side_label(level: np.ndarray, steps: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def foreground_label(
+    log_depth: np.ndarray, heights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """For exact depth: whether each pixel is on the near side of a step, and how much that counts.
 
-    The weight is zero away from the `step_heights`, and greatest right beside a large one.
+    The weight is zero away from the `edge_heights`, and greatest right beside a large one.
     """
-    size = ((step_heights(level) if steps is None else steps) / 0.12).clip(0, 1)
+    size = ((edge_heights(log_depth) if heights is None else heights) / 0.12).clip(0, 1)
     weight = 0.25 * cv2.dilate(size, _square(4)) + 0.35 * cv2.dilate(size, _square(1)) + 0.4 * size
-    low, high = _extremes(level, 5)
-    return level < (low + high) / 2, weight * ~np.isnan(level)
+    low, high = _extremes(log_depth, 5)
+    return log_depth < (low + high) / 2, weight * ~np.isnan(log_depth)
 
 
-def wide_side_label(level: np.ndarray, steps: np.ndarray, is_near: np.ndarray) -> np.ndarray:
+def wide_foreground_label(
+    log_depth: np.ndarray, heights: np.ndarray, is_near: np.ndarray
+) -> np.ndarray:
     """1 for near and 0 for far as far out as the two surfaces differ, so that the side does not
     flip there and draw a second outline. It is −1 elsewhere, and between two steps."""
-    if not steps.any():
-        return np.full_like(level, -1)
+    if not heights.any():
+        return np.full_like(log_depth, -1)
     to_near, to_far = (
-        cv2.distanceTransform((~((steps > 0) & side)).view(np.uint8), cv2.DIST_L2, 3)
+        cv2.distanceTransform((~((heights > 0) & side)).view(np.uint8), cv2.DIST_L2, 3)
         for side in (is_near, ~is_near)
     )
-    is_clear = (np.minimum(to_near, to_far) < _WIDE) & ~np.isnan(level)
-    is_clear &= cv2.dilate(np.isnan(level).view(np.uint8), _square(3)) == 0
+    is_clear = (np.minimum(to_near, to_far) < _WIDE) & ~np.isnan(log_depth)
+    is_clear &= cv2.dilate(np.isnan(log_depth).view(np.uint8), _square(3)) == 0
     label = (to_near < to_far).astype(np.float32)
     flips = cv2.morphologyEx(label, cv2.MORPH_GRADIENT, _square(3)) > 0
     return np.where(is_clear & ~flips, label, np.float32(-1))
 
 
-def height_label(level: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def height_label(log_depth: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """For exact depth: the highest step within a pixel, so that a step drawn a little off is not
     taught to be low. It is −1 beside a hole, which may hide one."""
-    height = cv2.dilate(steps, _square(1))
-    height[(cv2.dilate(np.isnan(level).view(np.uint8), _square(2)) > 0) & (height == 0)] = -1
+    height = cv2.dilate(heights, _square(1))
+    height[(cv2.dilate(np.isnan(log_depth).view(np.uint8), _square(2)) > 0) & (height == 0)] = -1
     return height
 
 
-def away_from_edges(level: np.ndarray) -> np.ndarray:
+def away_from_edges(log_depth: np.ndarray) -> np.ndarray:
     """For sensor depth: the pixels to trust. Its edges are soft and misplaced, and teach blur."""
-    low, high = _extremes(level, 2)
+    low, high = _extremes(log_depth, 2)
     return cv2.dilate((high - low > 0.08).astype(np.uint8), _square(2)) == 0
 
 
-def without_terraces(level: np.ndarray, blur: int = 2) -> np.ndarray:
+def without_terraces(log_depth: np.ndarray, blur: int = 2) -> np.ndarray:
     """Smooth out the steps that rounding leaves in sensor depth. Holes stay, and do not spread."""
-    known = ~np.isnan(level)
+    known = ~np.isnan(log_depth)
     total, share = (
         cv2.GaussianBlur(each, (4 * blur + 1,) * 2, blur)
-        for each in (np.nan_to_num(level), known.astype(np.float32))
+        for each in (np.nan_to_num(log_depth), known.astype(np.float32))
     )
-    return np.where(known, total / share.clip(1e-6), level)
+    return np.where(known, total / share.clip(1e-6), log_depth)
 
 
 def sky_label(depth: Depth, exact: bool) -> np.ndarray:
@@ -143,12 +147,12 @@ def sky_label(depth: Depth, exact: bool) -> np.ndarray:
     return label
 
 
-def normal_label(level: np.ndarray, camera: Camera, exact: bool) -> np.ndarray:
+def normal_label(log_depth: np.ndarray, camera: Camera, exact: bool) -> np.ndarray:
     """H×W×3 normals of log depth, and NaN near its edges. A sensor's depth is smoothed first."""
     reach = 1 if exact else 3
     normals = normals_from_depth(
-        np.exp(level if exact else without_terraces(level, 3)), camera, reach
+        np.exp(log_depth if exact else without_terraces(log_depth, 3)), camera, reach
     )
-    low, high = _extremes(level, 1)
+    low, high = _extremes(log_depth, 1)
     normals[cv2.dilate(high - low, _square(1 if exact else 7)) > 0.07] = np.nan
     return normals

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.nn.layers import Residual, conv, enlarge, join
+from crispdepth.nn.layers import Residual, conv, join, upsample
 from crispdepth.nn.losses import weighted_mean
 from crispdepth.sharpedge.decoders import DECODERS
 from crispdepth.sharpedge.design import Design
@@ -31,7 +31,7 @@ def random_mask(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     return blocks.repeat(_BLOCK, 0).repeat(_BLOCK, 1)
 
 
-class Rebuilder(nn.Module):
+class Reconstructor(nn.Module):
     """It has a branch's four levels and its decoder. Each level is joined with the branch's own."""
 
     def __init__(self, design: Design) -> None:
@@ -45,23 +45,23 @@ class Rebuilder(nn.Module):
         self.decoder = DECODERS[design.decoder](design.widths)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, level: Tensor, shown: Tensor, branch: list[Tensor]) -> Tensor:
+    def forward(self, log_depth: Tensor, shown: Tensor, branch: list[Tensor]) -> Tensor:
         """The whole level map, from the part that is `shown` and a branch's levels."""
-        middle = weighted_mean(level, shown)
-        seen = (level - middle) * shown
+        middle = weighted_mean(log_depth, shown)
+        seen = (log_depth - middle) * shown
         total, share = F.avg_pool2d(F.avg_pool2d(join(seen, shown), 4), 7, 1, 3).chunk(2, 1)
         maps, levels = join(4 * seen, 1 - shown), []
         for stage, link, other in zip(self.stages, self.links, branch[::-1], strict=True):
             maps = link(join(stage(maps), other))
             levels.append(maps)
-        layout = self.decoder.layout([levels[3], levels[2]])
-        change = self.decoder.detail([levels[1], levels[0]], layout)[1]
-        return middle + enlarge(total / (share + 0.01) + change, 4)
+        coarse = self.decoder.coarse([levels[3], levels[2]])
+        change = self.decoder.detail([levels[1], levels[0]], coarse)[1]
+        return middle + upsample(total / (share + 0.01) + change, 4)
 
 
-def rebuilding_loss(
-    rebuilder: nn.Module, branch: list[Tensor], level: Tensor, known: Tensor, hidden: Tensor
+def reconstruction_loss(
+    reconstructor: nn.Module, branch: list[Tensor], log_depth: Tensor, known: Tensor, hidden: Tensor
 ) -> Tensor:
     """Eq. 2: the mean squared error on the hidden pixels."""
-    error = rebuilder(level, known * (1 - hidden), branch) - level
+    error = reconstructor(log_depth, known * (1 - hidden), branch) - log_depth
     return weighted_mean(error**2, known * hidden).mean()

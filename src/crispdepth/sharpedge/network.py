@@ -8,30 +8,55 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crispdepth.nn.grid import CELL
-from crispdepth.nn.layers import Standardise, enlarge, join
+from crispdepth.nn.layers import Head, Standardise, conv, join, stored_as, upsample
 from crispdepth.nn.swin import SwinShape
-from crispdepth.sharpedge.boundary import BoundaryHead
+from crispdepth.sharpedge.boundary import (
+    BoundaryHead,
+    PlanarBoundaryHead,
+    Surfaces,
+    without_boundaries,
+)
 from crispdepth.sharpedge.decoders import DECODERS
-from crispdepth.sharpedge.design import Design
-from crispdepth.sharpedge.doubt import Doubt
+from crispdepth.sharpedge.decoders.prior import PriorDecoder
+from crispdepth.sharpedge.design import Design, Widths
 from crispdepth.sharpedge.encoder import Adapter, Stem, SwinEncoder
-from crispdepth.sharpedge.fusion import BranchWeight, fuse
-from crispdepth.sharpedge.normal_head import NormalHead
-from crispdepth.sharpedge.prior_decoder import PriorDecoder
-from crispdepth.sharpedge.steps import StepStage, Surfaces, without_steps
+from crispdepth.sharpedge.heads import NormalHead, UncertaintyHead
 
 
-class Coarse(NamedTuple):
-    layout: Tensor
+class FusionLogits(nn.Module):
+    """Eq. 4: an MLP on one encoder's features at strides 16 and 4 gives a logit for each pixel."""
+
+    def __init__(self, widths: Widths) -> None:
+        super().__init__()
+        self.deep, self.shallow = conv(widths[1], 16, 1), conv(widths[3], 16, 1)
+        self.head = Head(16, 1, 1)
+
+    def forward(self, levels: list[Tensor]) -> Tensor:
+        return self.head((upsample(self.deep(levels[1]), 4) + self.shallow(levels[3])).relu())
+
+
+def fuse(log_depths: Tensor, logits: Tensor, fusion: str = "adaptive") -> Tensor:
+    """Eq. 3: the log of the weighted sum of N×2×H×W depths, with weights that sum to 1.
+
+    The plain sum is halved and the product's root is taken, so that all three are depths.
+    """
+    if fusion == "product":
+        return log_depths.mean(1, keepdim=True)
+    logits = logits if fusion == "adaptive" else torch.zeros_like(logits)
+    return torch.logsumexp(log_depths + logits.log_softmax(1), 1, keepdim=True)
+
+
+class NetworkOutput(NamedTuple):
+    coarse: Tensor
     """N×B×h×w: each branch's log depth at stride 16, over all tokens."""
-    layout_doubt: Tensor
-    layout_sky: Tensor
+    coarse_uncertainty: Tensor
+    coarse_sky: Tensor
     """A logit at stride 16, over all tokens. All that follows covers the photo window only."""
     depth: Tensor
     """Fused log depth at stride 4."""
-    doubt: Tensor
+    uncertainty: Tensor
     """The log of its expected error."""
-    trust: Tensor
+    fusion_logits: Tensor
     """N×B×H×W: the logits of the branches' weights in it."""
     features: Tensor
     deep_features: Tensor
@@ -55,17 +80,18 @@ def cut_windows(maps: Tensor, corners: Tensor, size: int) -> Tensor:
 class Branch(nn.Module):
     def __init__(self, trunk: int | SwinShape, design: Design) -> None:
         super().__init__()
+        stored_as(self, fusion_logits="trust")
         widths = design.widths
         self.encoder = (
             Adapter(trunk, widths) if isinstance(trunk, int) else SwinEncoder(trunk, widths)
         )
         self.decoder = DECODERS[design.decoder](widths)
-        self.prior, self.trust = PriorDecoder(widths), BranchWeight(widths)
+        self.prior, self.fusion_logits = PriorDecoder(widths), FusionLogits(widths)
 
-    def deep(self, tokens: Tensor, summary: Tensor) -> list[Tensor]:
+    def deep(self, tokens: Tensor, cls_token: Tensor) -> list[Tensor]:
         """The levels that cover all tokens: two from an adapter, or all four from a Swin."""
         if isinstance(self.encoder, Adapter):
-            return self.encoder.deep(tokens, summary)
+            return self.encoder.deep(tokens, cls_token)
         return self.encoder(tokens)
 
 
@@ -80,33 +106,34 @@ class SharpEdge(nn.Module):
         self, trunk: int | SwinShape, max_depth: float | None = None, design: Design | None = None
     ) -> None:
         super().__init__()
+        stored_as(self, boundary_head="steps", uncertainty_head="doubt", cls_norm="summary_norm")
         self.max_depth, self.design = max_depth, design or Design()
         self.is_shared, widths = isinstance(trunk, int), self.design.widths
         if isinstance(trunk, int):
-            self.token_norm, self.summary_norm = Standardise(4 * trunk), Standardise(trunk)
+            self.token_norm, self.cls_norm = Standardise(4 * trunk), Standardise(trunk)
             self.stem = Stem(widths)
         self.branches = [Branch(trunk, self.design) for _ in range(self.design.branches)]
         for name, branch in zip(("saliency", "gradient"), self.branches, strict=False):
             self.add_module(name, branch)
         count = len(self.branches)
-        head = BoundaryHead if self.design.surfaces == "planar" else StepStage
-        self.steps = head(count * widths[3]) if self.design.step_stage else None
-        self.doubt = Doubt(count * widths[1], count * widths[3], count)
+        head = PlanarBoundaryHead if self.design.surfaces == "planar" else BoundaryHead
+        self.boundary_head = head(count * widths[3]) if self.design.step_stage else None
+        self.uncertainty_head = UncertaintyHead(count * widths[1], count * widths[3], count)
         self.normal_head = (
             NormalHead(count * widths[1], count * widths[3]) if self.design.normals else None
         )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def calibrate(self, tokens: Tensor, summary: Tensor) -> None:
+    def calibrate(self, tokens: Tensor, cls_token: Tensor) -> None:
         """Take the shared trunk's statistics from a sample, once, before training."""
         self.token_norm.fit(tokens)
-        self.summary_norm.fit(summary.chunk(4, 1)[3])
+        self.cls_norm.fit(cls_token.chunk(4, 1)[3])
 
     def ignore_class_token(self) -> None:
         """It tells a small set's photos apart, so their sizes get learned by heart."""
         for adapter in self.modules():
             if isinstance(adapter, Adapter):
-                nn.init.zeros_(adapter.summary.weight).requires_grad_(False)
+                nn.init.zeros_(adapter.cls_projection.weight).requires_grad_(False)
 
     @torch.no_grad()
     def shift(self, logit: float) -> None:
@@ -115,8 +142,8 @@ class SharpEdge(nn.Module):
             branch.decoder.offset.add_(logit)
 
     def forward(
-        self, tokens: Tensor, summary: Tensor, photo: Tensor, corners: Tensor | None = None
-    ) -> Coarse:
+        self, tokens: Tensor, cls_token: Tensor, photo: Tensor, corners: Tensor | None = None
+    ) -> NetworkOutput:
         """Take the trunk's N×h×w×4C and N×4C outputs, and the normalised photo at 16 px a token.
 
         With `corners` (N×2, even, in tokens) the photo is only the square window that starts there.
@@ -131,69 +158,72 @@ class SharpEdge(nn.Module):
                 maps, corners * cells // rows, photo.shape[2] // CELL * cells // rows
             )
 
-        tokens, summary = self._standardised(tokens, summary)
+        tokens, cls_token = self._standardised(tokens, cls_token)
         if self.is_shared:
-            stem, seen = self.stem(photo), window(tokens)
-        layouts, details, trusts, pyramids = [], [], [], []
+            stem, windowed = self.stem(photo), window(tokens)
+        coarse_maps, details, logits, pyramids = [], [], [], []
         for branch in self.branches:
-            deep = branch.deep(tokens, summary)
-            layout, levels = branch.decoder.layout(deep[:2]), list(map(window, deep))
+            deep = branch.deep(tokens, cls_token)
+            coarse, levels = branch.decoder.coarse(deep[:2]), list(map(window, deep))
             if isinstance(branch.encoder, Adapter):
-                levels += branch.encoder.shallow(seen, stem)
-            part = layout._replace(features=window(layout.features), depth=window(layout.depth))
-            layouts.append(layout)
+                levels += branch.encoder.shallow(windowed, stem)
+            part = coarse._replace(features=window(coarse.features), depth=window(coarse.depth))
+            coarse_maps.append(coarse)
             details.append(branch.decoder.detail(levels[2:], part))
-            trusts.append(branch.trust(levels))
+            logits.append(branch.fusion_logits(levels))
             pyramids.append(levels)
         features, depths = zip(*details, strict=True)
-        sky, trust = 4 * torch.stack([each.sky for each in layouts]).mean(0), torch.cat(trusts, 1)
-        wide = self._log_depth(torch.cat([each.depth for each in layouts], 1))
-        depth = fuse(self._log_depth(torch.cat(depths, 1)), trust, self.design.fusion)
-        joined, deep_features = join(*features), join(*(each.features for each in layouts))
-        doubt = self.doubt.layout(deep_features, wide)
-        return Coarse(
+        sky, fusion_logits = (
+            4 * torch.stack([each.sky for each in coarse_maps]).mean(0),
+            torch.cat(logits, 1),
+        )
+        wide = self._log_depth(torch.cat([each.depth for each in coarse_maps], 1))
+        depth = fuse(self._log_depth(torch.cat(depths, 1)), fusion_logits, self.design.fusion)
+        joined, deep_features = join(*features), join(*(each.features for each in coarse_maps))
+        uncertainty = self.uncertainty_head.coarse(deep_features, wide)
+        return NetworkOutput(
             wide,
-            doubt,
+            uncertainty,
             sky,
             depth,
-            self.doubt.detail(joined, depth, window(doubt)),
-            trust,
+            self.uncertainty_head.detail(joined, depth, window(uncertainty)),
+            fusion_logits,
             joined,
             window(deep_features),
-            enlarge(window(sky), 4),
+            upsample(window(sky), 4),
             pyramids,
         )
 
-    def layout(self, tokens: Tensor, summary: Tensor) -> Tensor:
-        """`Coarse.layout` alone, which costs little."""
-        seen = self._standardised(tokens, summary)
-        logits = [each.decoder.layout(each.deep(*seen)[:2]).depth for each in self.branches]
+    def coarse(self, tokens: Tensor, cls_token: Tensor) -> Tensor:
+        """`NetworkOutput.coarse` alone, which costs little."""
+        windowed = self._standardised(tokens, cls_token)
+        logits = [each.decoder.coarse(each.deep(*windowed)[:2]).depth for each in self.branches]
         return self._log_depth(torch.cat(logits, 1))
 
     def surfaces(
-        self, photo: Tensor, coarse: Coarse, reach: tuple[float, ...] = (0.0,)
+        self, photo: Tensor, output: NetworkOutput, reach: tuple[float, ...] = (0.0,)
     ) -> Surfaces:
-        if self.steps is None:
-            return without_steps(coarse.depth, coarse.sky)
-        return self.steps(photo, coarse.depth, coarse.features, coarse.sky, reach)
+        if self.boundary_head is None:
+            return without_boundaries(output.depth, output.sky)
+        return self.boundary_head(photo, output.depth, output.features, output.sky, reach)
 
-    def normals(self, coarse: Coarse, surfaces: Surfaces) -> Tensor:
+    def normals(self, output: NetworkOutput, surfaces: Surfaces) -> Tensor:
         """N×3 unit vectors at stride 2."""
         assert self.normal_head is not None
         half = surfaces.features[1] if surfaces.features else None
-        return self.normal_head(coarse.deep_features, coarse.features, coarse.depth, half)
+        return self.normal_head(output.deep_features, output.features, output.depth, half)
 
-    def prior(self, coarse: Coarse, at: int) -> tuple[Tensor, Tensor]:
+    def prior(self, output: NetworkOutput, at: int) -> tuple[Tensor, Tensor]:
         """The saliency (0) or the gradient (1) decoder's maps. Depth does not need them."""
-        return self.branches[at].prior(coarse.levels[at])
+        return self.branches[at].prior(output.levels[at])
 
-    def _standardised(self, tokens: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
+    def _standardised(self, tokens: Tensor, cls_token: Tensor) -> tuple[Tensor, Tensor]:
         if not self.is_shared:
-            return tokens, summary
+            return tokens, cls_token
         tokens, where = self.token_norm(tokens), tokens.device.type
         if torch.is_autocast_enabled(where):  # else each layer that reads them makes its own copy
             tokens = tokens.to(torch.get_autocast_dtype(where))
-        return tokens.permute(0, 3, 1, 2), self.summary_norm(summary.chunk(4, 1)[3])
+        return tokens.permute(0, 3, 1, 2), self.cls_norm(cls_token.chunk(4, 1)[3])
 
     def _log_depth(self, logit: Tensor) -> Tensor:
         return logit if self.max_depth is None else F.logsigmoid(logit) + math.log(self.max_depth)

@@ -12,23 +12,22 @@ from safetensors.numpy import save
 from torch import Tensor
 from torch.utils.data import default_collate
 
-from crispdepth.ecfnet.examples import CROP, RESOLUTIONS, make_example
-from crispdepth.ecfnet.losses import edge_guided_pairs
-from crispdepth.ecfnet.objective import WEIGHTS, loss_terms
-from crispdepth.ecfnet.pipeline import Modules
 from crispdepth.errors import CrispdepthError, Report
-from crispdepth.io.atomic import atomic
+from crispdepth.io.atomic import atomic, locked
+from crispdepth.io.cache import digest
 from crispdepth.io.finding import gather_photos
-from crispdepth.io.locks import locked
 from crispdepth.io.photo import read_photo
 from crispdepth.models import Model, load
 from crispdepth.models.folder import write_folder
 from crispdepth.models.presets import PRESETS
-from crispdepth.models.refiners import edge_detector, whole_inverse
+from crispdepth.models.refining import edge_detector
 from crispdepth.nn.device import find_device
+from crispdepth.refiners.ecfnet.examples import CROP, RESOLUTIONS, make_example
+from crispdepth.refiners.ecfnet.losses import WEIGHTS, edge_guided_pairs, loss_terms
+from crispdepth.refiners.ecfnet.networks import Modules
+from crispdepth.refiners.ecfnet.pipeline import whole_inverse
 from crispdepth.training import run_folder
 from crispdepth.training.fitting import Task, fit
-from crispdepth.training.store import digest
 
 STEPS, _BATCH, _RATE = 400, 4, 0.002
 

@@ -20,8 +20,14 @@ from crispdepth.errors import CrispdepthError, Report
 from crispdepth.nn import ranks
 from crispdepth.nn.device import has_bfloat16
 from crispdepth.nn.muon import Muon
-from crispdepth.training.progress import CHECKPOINT, Judge, Recorder, diverged
-from crispdepth.training.schedule import Length, rate_share
+from crispdepth.training.progress import (
+    CHECKPOINT,
+    Length,
+    Recorder,
+    Validator,
+    diverged,
+    rate_share,
+)
 
 _ENDLESS = 10**9
 
@@ -43,12 +49,12 @@ class Task:
     pretrained: Sequence[Tensor] = ()
     """The network's weights that train at `pretrained_rate` times the rate."""
     pretrained_rate: float = 1.0
-    judge: Judge | None = None
+    validator: Validator | None = None
     pretrained_by_adam: bool = False
     """Whether they train by Adam under Muon too, which would take as long as the step itself."""
 
 
-class _Learner(LightningModule):
+class _LightningTask(LightningModule):
     def __init__(self, task: Task, length: Length) -> None:
         super().__init__()
         self.network, self.task, self.length = task.network, task, length
@@ -108,7 +114,7 @@ def fit(task: Task, folder: Path, device: torch.device, report: Report = lambda 
     task.network.train()
     length = task.steps if isinstance(task.steps, Length) else Length(task.steps)
     recorder = Recorder(
-        folder, tuple(task.weights), length, task.checkpoint_every, task.judge, report
+        folder, tuple(task.weights), length, task.checkpoint_every, task.validator, report
     )
     with warnings.catch_warnings(), closing(recorder):
         warnings.filterwarnings("ignore", module="lightning")
@@ -126,7 +132,7 @@ def fit(task: Task, folder: Path, device: torch.device, report: Report = lambda 
             enable_model_summary=False,
         )
         trainer.fit(
-            _Learner(task, length),
+            _LightningTask(task, length),
             ckpt_path=checkpoint if checkpoint.exists() else None,
             weights_only=True,
         )

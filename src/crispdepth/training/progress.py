@@ -1,7 +1,8 @@
-"""Record a run: its losses, its validation, its best model and its checkpoint."""
+"""Follow a run: its length and learning rate, its losses, its validation and its checkpoint."""
 
 import math
 from pathlib import Path
+from time import monotonic
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,23 +13,75 @@ from torch.utils.tensorboard import SummaryWriter
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io.atomic import write_text
 from crispdepth.nn import ranks
-from crispdepth.training.schedule import Length
+
+_WARM_UP, _FALL = 40, 0.6
+_SAVING = 20
+"""Seconds kept for the last validation and checkpoint."""
+
+
+def rate_share(step: int, steps: float, schedule: str = "linear") -> float:
+    """A short warm-up, a plateau, and a straight fall over the last 60% of the run. Or the paper's
+    "halves": a tenth of the rate in the second half."""
+    if schedule == "halves":
+        return 1 if 2 * step < steps else 0.1
+    return min((step + 1) / min(_WARM_UP, 0.1 * steps), 1, (steps - step) / (_FALL * steps))
+
+
+class Length(Callback):
+    """A run's number of steps. With `minutes` it is as many as fit, at the pace so far.
+
+    The time counts from when this is made, and adds up over a run's restarts.
+    """
+
+    def __init__(self, steps: int, minutes: float | None = None) -> None:
+        self.steps, self.minutes, self.has_ended = steps, minutes, False
+        self.began, self.paced_from = monotonic(), (0.0, 0)
+
+    @property
+    def seconds(self) -> float:
+        return monotonic() - self.began
+
+    def state_dict(self) -> dict[str, Any]:
+        if self.minutes is None:
+            return {}
+        return {"seconds": self.seconds, "done": self.minutes * self.has_ended}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.began -= state_dict["seconds"]
+        self.has_ended = self.minutes is not None and self.minutes <= state_dict["done"]
+
+    def on_train_start(self, trainer: Trainer, *_: Any) -> None:
+        self.paced_from = self.seconds, trainer.global_step
+        if self.minutes is not None:
+            self.steps = trainer.global_step + 10 * _WARM_UP * (not self.has_ended)
+            trainer.should_stop = self.has_ended
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        """All processes go by their mean clock, so that they stop together."""
+        if self.minutes is not None:
+            step, (since, first) = trainer.global_step, self.paced_from
+            clock = torch.tensor([self.seconds, since], device=trainer.strategy.root_device)
+            now, since = ranks.mean(clock).tolist()
+            left = 60 * self.minutes - min(_SAVING, 6 * self.minutes) - now
+            self.steps = step + max(0, int(left * (step - first) / (now - since)))
+            trainer.should_stop = self.has_ended = self.steps == step
+
 
 CHECKPOINT, LOSSES, LOGS = "checkpoint.ckpt", "losses.csv", "logs"
 _CURVE_EVERY = 10
 
 
-class Review(NamedTuple):
+class ValidationResult(NamedTuple):
     error: float
     """The run keeps the model with the least."""
     figures: dict[str, float]
     pictures: list[np.ndarray]
 
 
-class Judge(Protocol):
-    def review(self, step: int) -> Review: ...
+class Validator(Protocol):
+    def validate(self, step: int) -> ValidationResult: ...
 
-    def keep(self, step: int, review: Review) -> None:
+    def save_best(self, step: int, result: ValidationResult) -> None:
         """Save the network as it is now, which is the best so far."""
 
 
@@ -46,10 +99,10 @@ class Recorder(Callback):
         terms: tuple[str, ...],
         length: Length,
         every: int,
-        judge: Judge | None,
+        validator: Validator | None,
         report: Report,
     ) -> None:
-        self.folder, self.every, self.judge, self.report = folder, every, judge, report
+        self.folder, self.every, self.validator, self.report = folder, every, validator, report
         self.columns, self.length = ("loss", *terms), length
         self.recent: list[list[float]] = []
         self.rows: list[dict[str, float]] = []
@@ -87,7 +140,7 @@ class Recorder(Callback):
                 raise diverged(step)
             if self.curves is not None:
                 self.rows.append(
-                    {"step": step, **self._means(0), **self._review(step, self.curves)}
+                    {"step": step, **self._means(0), **self._validate(step, self.curves)}
                 )
                 self._write_losses()
             self.recent = []
@@ -99,22 +152,22 @@ class Recorder(Callback):
     def _means(self, last: int) -> dict[str, float]:
         return dict(zip(self.columns, np.mean(self.recent[-last:], 0).tolist(), strict=True))
 
-    def _review(self, step: int, curves: SummaryWriter) -> dict[str, float]:
+    def _validate(self, step: int, curves: SummaryWriter) -> dict[str, float]:
         """The model is saved before the checkpoint, so a run killed between saves it again."""
-        if self.judge is None:
+        if self.validator is None:
             return {}
-        review = self.judge.review(step)
-        if math.isnan(review.error):
+        result = self.validator.validate(step)
+        if math.isnan(result.error):
             raise diverged(step)
-        for name, value in review.figures.items():
+        for name, value in result.figures.items():
             curves.add_scalar(f"validation/{name}", value, step)
-        for number, picture in enumerate(review.pictures):
+        for number, picture in enumerate(result.pictures):
             curves.add_image(f"validation/{number}", picture, step, dataformats="HWC")
         curves.flush()
-        if review.error <= self.best:
-            self.best = review.error
-            self.judge.keep(step, review)
-        return review.figures
+        if result.error <= self.best:
+            self.best = result.error
+            self.validator.save_best(step, result)
+        return result.figures
 
     def _write_losses(self) -> None:
         header = list(self.rows[-1])

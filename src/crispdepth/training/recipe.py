@@ -14,7 +14,7 @@ from crispdepth.models.presets import DEFAULT_MODEL, PRESETS
 from crispdepth.nn.grid import LEAST_SIDE
 from crispdepth.nn.hub import SHIPPED_TRUNK
 from crispdepth.sharpedge.design import Design
-from crispdepth.sharpedge.loss import WEIGHTS
+from crispdepth.sharpedge.losses import WEIGHTS
 from crispdepth.sharpedge.masking import MASKINGS
 
 SCRATCH = "scratch"

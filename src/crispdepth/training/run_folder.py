@@ -8,13 +8,12 @@ from typing import Any
 
 from crispdepth.data.manifest import Manifest
 from crispdepth.errors import CrispdepthError
-from crispdepth.io.atomic import write_text
-from crispdepth.io.locks import LOCK
+from crispdepth.io.atomic import LOCK, write_text
+from crispdepth.io.cache import digest
 from crispdepth.models.config import CONFIG_FILE
 from crispdepth.nn.hub import HUB_TRUNK, SHIPPED_TRUNK
 from crispdepth.training.progress import CHECKPOINT, LOSSES
 from crispdepth.training.recipe import Recipe, Source
-from crispdepth.training.store import digest
 
 FORMAT = 2
 _SETTINGS = "run.json"

@@ -1,6 +1,7 @@
 """Turn a pair into a view with its labels at the working size, when it is first drawn."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,20 +12,58 @@ import torch
 from crispdepth.camera import Camera
 from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth
+from crispdepth.io.cache import Arrays, DiskCache, digest
 from crispdepth.io.photo import Photo
-from crispdepth.models.saliency import saliency_predictor
+from crispdepth.models.builders import saliency_predictor
+from crispdepth.models.refining import refine
 from crispdepth.nn.grid import CELL, resize_photo
 from crispdepth.nn.hub import SHIPPED_TRUNK
 from crispdepth.normals import unit_vectors
-from crispdepth.sharpedge.labels import level_map, normal_label, side_label, sky_label
-from crispdepth.sharpedge.saliency import SaliencyPredictor
+from crispdepth.sharpedge.heads import SaliencyPredictor
+from crispdepth.sharpedge.labels import foreground_label, log_depth_map, normal_label, sky_label
+from crispdepth.training.augmentation import Augmentation, fixed_augmentation, random_augmentation
 from crispdepth.training.features import FeatureCache, unpack
 from crispdepth.training.recipe import Source
-from crispdepth.training.sharpening import is_dense, sharpened, with_maps
-from crispdepth.training.store import Arrays, Store, digest
-from crispdepth.training.views import View, make_view, new_view
 
-_VERSION, _SALIENCY_TOKENS = 4, 324
+_MOST_PIXELS, _BLUR = 1e6, 2
+
+
+def is_dense(depth: Depth) -> bool:
+    """Scattered points, as from a lidar, have no edges to move."""
+    inner = cv2.erode(depth.valid.view(np.uint8), np.ones((5, 5), np.uint8))
+    return bool(2 * np.count_nonzero(inner) > np.count_nonzero(depth.valid))
+
+
+def sharpened(pixels: np.ndarray, depth: Depth, device: str) -> Arrays:
+    """The `values` and any `sky`, at a megapixel or less."""
+    shrink = min(1, math.sqrt(_MOST_PIXELS / depth.values.size))
+    shape = [round(side * shrink) for side in depth.values.shape]
+    depth = depth.resized(*shape)
+    soft = depth if depth.has_shift else _blurred(depth)
+    sharp = refine(resize_photo(pixels, *shape), soft, device=device)
+    return {"values": sharp.values} | ({} if sharp.sky is None else {"sky": sharp.sky})
+
+
+def with_maps(depth: Depth, maps: Arrays) -> Depth:
+    """`depth` with the maps of `sharpened`, at its own size."""
+    values, sky = (
+        cv2.resize(each, depth.values.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        for each in (maps["values"], maps.get("sky", np.zeros((1, 1), bool)).view(np.uint8))
+    )
+    return Depth(values, depth.kind, depth.camera, sky > 0 if "sky" in maps else None)
+
+
+def _blurred(depth: Depth) -> Depth:
+    """A sensor's depth has terraces, and it sits beside the camera, so its edges must move farther
+    than a stereo match's."""
+    total, share = (
+        cv2.GaussianBlur(each.astype(np.float32), (0, 0), _BLUR)
+        for each in (np.nan_to_num(depth.inverse), depth.valid)
+    )
+    return replace(depth, values=np.where(depth.valid, share / total.clip(1e-30), np.nan))
+
+
+_VERSION, _SALIENCY_TOKENS = 5, 324
 
 
 class Sample(NamedTuple):
@@ -46,7 +85,7 @@ def cell_means(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.nd
 class Samples:
     """`trunk` is None if no features are wanted."""
 
-    def __init__(self, store: Store, trunk: str | None, device: torch.device) -> None:
+    def __init__(self, store: DiskCache, trunk: str | None, device: torch.device) -> None:
         self.store, self.device = store, device
         self.shipped = FeatureCache(store, SHIPPED_TRUNK, device)
         self.features = None if trunk is None else FeatureCache(store, trunk, device)
@@ -65,11 +104,13 @@ class Samples:
             if features is not None:
                 return Sample(labels, features)
         photo, depth = pair.read()
-        view = make_view(pair.image.name, number, depth.values.shape, source.tokens, source.crop)
-        features = self.features.fetch(photo.pixels, view) if self.features else {}
-        labels = self._labels(pair, source, photo, depth, view, features)
+        augmentation = fixed_augmentation(
+            pair.image.name, number, depth.values.shape, source.tokens, source.crop
+        )
+        features = self.features.fetch(photo.pixels, augmentation) if self.features else {}
+        labels = self._labels(pair, source, photo, depth, augmentation, features)
         if self.features:
-            file_name = self.features.file_name(photo.pixels, view)
+            file_name = self.features.file_name(photo.pixels, augmentation)
             labels["features"] = np.frombuffer(file_name.encode(), np.uint8)
         self.store.put(name, labels)
         return Sample(labels, features)
@@ -77,24 +118,30 @@ class Samples:
     def new(self, pair: Pair, source: Source, side: int, rng: np.random.Generator) -> Sample:
         """A view of `side` tokens square that no other draw has."""
         photo, depth = pair.read()
-        view = new_view(rng, depth.values.shape, source, side)
-        features = self.features.encode(photo.pixels, view) if self.features else {}
-        labels = self._labels(pair, source, photo, depth, view, features)
+        augmentation = random_augmentation(rng, depth.values.shape, source, side)
+        features = self.features.encode(photo.pixels, augmentation) if self.features else {}
+        labels = self._labels(pair, source, photo, depth, augmentation, features)
         labels["magnified"] *= side / math.sqrt(source.tokens)
         return Sample(labels, features)
 
     def _labels(
-        self, pair: Pair, source: Source, photo: Photo, depth: Depth, view: View, features: Arrays
+        self,
+        pair: Pair,
+        source: Source,
+        photo: Photo,
+        depth: Depth,
+        augmentation: Augmentation,
+        features: Arrays,
     ) -> Arrays:
         pixels, mask = photo.pixels, pair.read_saliency(depth.values.shape)
-        subject = None if mask is None else view.cut(mask)
+        subject = None if mask is None else augmentation.cut(mask)
         if subject is None and source.subjects:
-            subject = self._subject(pixels, view, features)
-        normals = _normals(photo, depth, view, source.exact)
+            subject = self._subject(pixels, augmentation, features)
+        normals = _normals(photo, depth, augmentation, source.exact)
         sharpens = source.sharpen and not source.exact and is_dense(depth)
         if sharpens:
             depth = self._sharp(pair, pixels, depth)
-        return _labels(pixels, depth, subject, view, source.exact or sharpens) | normals
+        return _labels(pixels, depth, subject, augmentation, source.exact or sharpens) | normals
 
     def _sharp(self, pair: Pair, pixels: np.ndarray, depth: Depth) -> Depth:
         """All of a pair's views share it."""
@@ -103,53 +150,61 @@ class Samples:
         return with_maps(depth, maps)
 
     @torch.no_grad()
-    def _subject(self, pixels: np.ndarray, view: View, features: Arrays) -> np.ndarray:
+    def _subject(
+        self, pixels: np.ndarray, augmentation: Augmentation, features: Arrays
+    ) -> np.ndarray:
         """With another trunk's features, one small look at the plain photo serves all views."""
         if self.features and self.features.identity == self.shipped.identity:
-            return self.saliency.subject(unpack(features)[0][None]).numpy()
-        plain = make_view("", 0, pixels.shape, _SALIENCY_TOKENS, 1)
-        found = self.saliency.subject(unpack(self.shipped.fetch(pixels, plain))[0][None]).numpy()
-        return view.cut(cv2.resize(found, pixels.shape[1::-1]))
+            return self.saliency.subject(unpack(features)[0][None])
+        plain = fixed_augmentation("", 0, pixels.shape, _SALIENCY_TOKENS, 1)
+        found = self.saliency.subject(unpack(self.shipped.fetch(pixels, plain))[0][None])
+        return augmentation.cut(cv2.resize(found, pixels.shape[1::-1]))
 
 
-def _normals(photo: Photo, depth: Depth, view: View, exact: bool) -> Arrays:
+def _normals(photo: Photo, depth: Depth, augmentation: Augmentation, exact: bool) -> Arrays:
     """At stride 2, if the pair has them, or has dense depth of a true shape and a known lens."""
-    size = view.grid[1] * CELL // 2, view.grid[0] * CELL // 2
+    size = augmentation.grid[1] * CELL // 2, augmentation.grid[0] * CELL // 2
     normals, camera = depth.normals, depth.camera or Camera.from_exif(photo.focal)
     if normals is None:
         if camera is None or depth.has_shift or not is_dense(depth):
             return {}
         shape = depth.values.shape
         small = Depth(depth.values, depth.kind, camera).resized(
-            *(max(1, round(side * size[0] / view.box[3])) for side in shape)
+            *(max(1, round(side * size[0] / augmentation.box[3])) for side in shape)
         )
         assert small.camera is not None
         normals = cv2.resize(normal_label(np.log(small.values), small.camera, exact), shape[::-1])
-    normals = cv2.resize(view.cut(normals), size, interpolation=cv2.INTER_AREA)
-    return {"normals": unit_vectors(view.turn_normals(normals)).astype(np.float16)}
+    normals = cv2.resize(augmentation.cut(normals), size, interpolation=cv2.INTER_AREA)
+    return {"normals": unit_vectors(augmentation.turn_normals(normals)).astype(np.float16)}
 
 
 def _labels(
-    pixels: np.ndarray, depth: Depth, subject: np.ndarray | None, view: View, exact: bool
+    pixels: np.ndarray,
+    depth: Depth,
+    subject: np.ndarray | None,
+    augmentation: Augmentation,
+    exact: bool,
 ) -> Arrays:
-    size = view.grid[1] * CELL, view.grid[0] * CELL
-    level, sky = (
-        cv2.resize(view.cut(each), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        for each in (level_map(depth), sky_label(depth, exact))
+    size = augmentation.grid[1] * CELL, augmentation.grid[0] * CELL
+    log_depth, sky = (
+        cv2.resize(augmentation.cut(each), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        for each in (log_depth_map(depth), sky_label(depth, exact))
     )
-    layout, layout_weight = cell_means(level, ~np.isnan(level))
-    layout_sky, sky_known = cell_means(sky, sky >= 0)
-    steps = side_label(level)[1] if exact else np.zeros_like(level)
+    coarse, coarse_weight = cell_means(log_depth, ~np.isnan(log_depth))
+    coarse_sky, sky_known = cell_means(sky, sky >= 0)
+    steps = foreground_label(log_depth)[1] if exact else np.zeros_like(log_depth)
     labels = {
-        "photo": resize_photo(view.photo(pixels), *level.shape),
-        "level": level,
+        "photo": resize_photo(augmentation.photo(pixels), *log_depth.shape),
+        "log_depth": log_depth,
         "is_sharp": np.array([exact]),
         "sky": sky,
-        "layout": layout,
-        "layout_weight": layout_weight,
-        "layout_sky": np.where(sky_known > 0.5, layout_sky, np.float32(-1)),
-        "steps": cell_means(steps, ~np.isnan(level))[0] + np.float32(0.004) * (layout_weight > 0),
-        "magnified": np.array([depth.values.size / (view.box[2] * view.box[3])]) ** 0.5,
+        "coarse": coarse,
+        "coarse_weight": coarse_weight,
+        "coarse_sky": np.where(sky_known > 0.5, coarse_sky, np.float32(-1)),
+        "steps": cell_means(steps, ~np.isnan(log_depth))[0]
+        + np.float32(0.004) * (coarse_weight > 0),
+        "magnified": np.array([depth.values.size / (augmentation.box[2] * augmentation.box[3])])
+        ** 0.5,
     }
     if subject is not None:
         labels["saliency"] = np.rint(255 * cv2.resize(subject, size)).astype(np.uint8)

@@ -11,26 +11,26 @@ from crispdepth.io.encodings import normalise
 from crispdepth.io.preview import colourise, display_range
 from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1
-from crispdepth.sharpedge.full_size import full_size_depth
-from crispdepth.sharpedge.graphs import Decode
-from crispdepth.sharpedge.inference import Seen
+from crispdepth.sharpedge.graphs import DecoderGraph
+from crispdepth.sharpedge.postprocess import full_size_depth
+from crispdepth.sharpedge.predictor import DecoderOutput
 from crispdepth.training.batches import Batches
+from crispdepth.training.datasets import Entry
 from crispdepth.training.features import unpack
-from crispdepth.training.learner import Learner
-from crispdepth.training.pools import Entry
-from crispdepth.training.progress import Review
+from crispdepth.training.module import TrainingModule
+from crispdepth.training.progress import ValidationResult
 
 _PICTURED = 3
 
 
 def validate(
-    learner: Learner, batches: Batches, held: Sequence[Entry], scenes: Sequence[Entry]
-) -> Review:
+    module: TrainingModule, batches: Batches, held: Sequence[Entry], scenes: Sequence[Entry]
+) -> ValidationResult:
     """Accuracy on the user's pairs, and sharpness on rendered ones. With none of the user's, the
     error is zero each time, so that the last model is kept."""
     figures, pictures, errors, sharpness = {}, [], [], []
     for at, entry in enumerate((*held, *scenes)):
-        photo, found, truth = _compare(learner, batches, entry)
+        photo, found, truth = _compare(module, batches, entry)
         if np.isnan(truth).all():  # its few points fell between the working size's pixels
             continue
         if at < len(held):
@@ -45,31 +45,33 @@ def validate(
         figures[name] = float(np.mean([each[name] for each in errors]))
     if sharpness:
         figures["rendered_boundary_f1"] = float(np.mean(sharpness))
-    return Review(figures.get("abs_rel", 0), figures, pictures)
+    return ValidationResult(figures.get("abs_rel", 0), figures, pictures)
 
 
 @torch.no_grad()
-def _compare(learner: Learner, batches: Batches, entry: Entry) -> tuple[np.ndarray, ...]:
+def _compare(module: TrainingModule, batches: Batches, entry: Entry) -> tuple[np.ndarray, ...]:
     """The photo, the prediction and the truth, aligned as far as the truth's kind needs."""
     sample = batches.samples.get(entry.pair, replace(entry.source, sharpen=False), 0)
-    device = next(learner.parameters()).device
-    photo, level = (
+    device = next(module.parameters()).device
+    photo, log_depth = (
         sample.labels["photo"],
-        sample.labels["level"] + batches.lens_shift(entry, sample),
+        sample.labels["log_depth"] + batches.lens_shift(entry, sample),
     )
-    seen = unpack(sample.features) if sample.features else (torch.from_numpy(photo),)
-    tokens = learner.tokens(tuple(each[None].to(device) for each in seen))
+    inputs = unpack(sample.features) if sample.features else (torch.from_numpy(photo),)
+    tokens = module.tokens(tuple(each[None].to(device) for each in inputs))
     pixels = torch.from_numpy(photo)[None].to(device)
-    maps = Decode(learner.network, learner.config.trunk_width)(*tokens, pixels)
-    depth, *_ = full_size_depth(Seen(*(each[0].float().cpu().numpy() for each in maps)), photo)
-    known = ~np.isnan(level)
+    maps = DecoderGraph(module.network, module.config.trunk_width)(*tokens, pixels)
+    depth, *_ = full_size_depth(
+        DecoderOutput(**{name: maps[name][0].float().cpu().numpy() for name in maps}), photo
+    )
+    known = ~np.isnan(log_depth)
     if not known.any():
-        return photo, depth, level
+        return photo, depth, log_depth
     if entry.pair.kind in SHIFTED_KINDS:
         terms = np.stack(
             [depth if entry.pair.kind == "affine" else 1 / depth, np.ones_like(depth)], 2
         )
-        depth = np.exp(terms @ np.linalg.lstsq(terms[known], level[known])[0])
-    elif not (entry.in_metres and learner.config.kind == "metric"):
-        depth *= np.exp(np.median(level[known] - np.log(depth[known])))
-    return photo, depth, np.exp(level)
+        depth = np.exp(terms @ np.linalg.lstsq(terms[known], log_depth[known])[0])
+    elif not (entry.in_metres and module.config.kind == "metric"):
+        depth *= np.exp(np.median(log_depth[known] - np.log(depth[known])))
+    return photo, depth, np.exp(log_depth)

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from crispdepth.depth import Depth, check_scale, decode_depth, read_depth
-from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.errors import CrispdepthError, check_size, first_line
 from crispdepth.io import containers, tags
 from crispdepth.io.clips import decoded
 from crispdepth.io.depth_files import Stored
 from crispdepth.io.sequences import frames_of, is_pattern
-from crispdepth.io.size import check_size
 
 _MOST_COLOUR = 6
 """Compression leaves this much in a grey video."""

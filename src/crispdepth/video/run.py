@@ -15,7 +15,7 @@ from crispdepth.io.results import origin_of_result, remove_result
 from crispdepth.io.sequences import frames_of
 from crispdepth.video.steady import Steadier
 
-Finder = Callable[[Iterator[Photo]], Iterator[Depth]]
+DepthStream = Callable[[Iterator[Photo]], Iterator[Depth]]
 """From frames to their depths."""
 
 
@@ -26,12 +26,14 @@ class Options:
     matte: bool = False
 
 
-def run_clip(job: Job, find: Finder, options: Options, report: Report = lambda *_: None) -> None:
+def run_clip(
+    job: Job, stream: DepthStream, options: Options, report: Report = lambda *_: None
+) -> None:
     """A clip that breaks midway is written up to there, and then the error is raised."""
     from crispdepth.video.outputs import clip_outputs  # PyAV takes long to import
 
     clip, steadier, done, fault = open_clip(job.photo, options.rate), Steadier(), 0, None
-    pairs, numbers = _with_frames(clip, find), set[int]()
+    pairs, numbers = _with_frames(clip, stream), set[int]()
     with ExitStack() as stack:
         while True:
             try:
@@ -66,7 +68,7 @@ def _remove_other_frames(job: Job, numbers: set[int]) -> None:
                 remove_result(path)
 
 
-def _with_frames(clip: Clip, find: Finder) -> Iterator[tuple[Depth, Frame]]:
+def _with_frames(clip: Clip, stream: DepthStream) -> Iterator[tuple[Depth, Frame]]:
     waiting = deque[Frame]()
 
     def photos() -> Iterator[Photo]:
@@ -74,17 +76,16 @@ def _with_frames(clip: Clip, find: Finder) -> Iterator[tuple[Depth, Frame]]:
             waiting.append(frame)
             yield frame.photo
 
-    return ((depth, waiting.popleft()) for depth in find(photos()))
+    return ((depth, waiting.popleft()) for depth in stream(photos()))
 
 
-def paired(depths: Iterator[Depth], sharpen: Callable[[Photo, Depth], Depth]) -> Finder:
-    def find(frames: Iterator[Photo]) -> Iterator[Depth]:
-        for photo in frames:
-            if (depth := next(depths, None)) is None:
-                raise CrispdepthError("its depth has fewer frames")
-            shape = photo.pixels.shape[:2]
-            yield sharpen(photo, depth) if depth.valid.any() else depth.resized(*shape)
-        if next(depths, None) is not None:
-            raise CrispdepthError("its depth has more frames")
-
-    return find
+def paired(
+    frames: Iterator[Photo], depths: Iterator[Depth], sharpen: Callable[[Photo, Depth], Depth]
+) -> Iterator[Depth]:
+    """Sharpen each frame's own depth. The two must be equally many."""
+    for photo in frames:
+        if (depth := next(depths, None)) is None:
+            raise CrispdepthError("its depth has fewer frames")
+        yield sharpen(photo, depth) if depth.valid.any() else depth.resized(*photo.pixels.shape[:2])
+    if next(depths, None) is not None:
+        raise CrispdepthError("its depth has more frames")

@@ -10,8 +10,8 @@ import numpy as np
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
-from crispdepth.nn.nearby import domain_transform
-from crispdepth.snap.levels import FAR, without_holes
+from crispdepth.nn.grid import domain_transform, fill_holes
+from crispdepth.refiners.snap.inputs import FAR
 from crispdepth.video.motion import Motion, find_motion, small_copy
 
 _KEEP, _KEEP_OUTLINE = 0.88, 0.85
@@ -41,7 +41,7 @@ class Steadier:
         motion = None
         if before is not None and self._inverse.shape == depth.values.shape:
             motion = find_motion(before, small, pixels.shape)
-        self._small, self.is_new_shot, inverse = small, motion is None, without_holes(depth.inverse)
+        self._small, self.is_new_shot, inverse = small, motion is None, fill_holes(depth.inverse)
         if motion is None:
             self._inverse = self._outlines = inverse
             return depth
@@ -66,19 +66,19 @@ class Steadier:
         now, past, outlines = (
             np.log((each - floor).clip((low - floor) / 2)) for each in (inverse, past, outlines)
         )
-        level = now + _surface_change(now, past, motion)
-        outlines = level + _KEEP_OUTLINE * motion.trust * (motion.carry(outlines) - level)
-        least, most = _extremes(level)
+        log_depth = now + _surface_change(now, past, motion)
+        outlines = log_depth + _KEEP_OUTLINE * motion.trust * (motion.carry(outlines) - log_depth)
+        least, most = _extremes(log_depth)
         outlines, middle = outlines.clip(least, most), (least + most) / 2
-        has_moved = (most - least > _STEP) & ((outlines > middle) != (level > middle))
-        has_moved &= np.abs(outlines - level) > 0.5 * (most - least)
-        level = np.where(has_moved, np.where(outlines > middle, most, least), level)
-        self._inverse, self._outlines = (np.exp(each) + floor for each in (level, outlines))
+        has_moved = (most - least > _STEP) & ((outlines > middle) != (log_depth > middle))
+        has_moved &= np.abs(outlines - log_depth) > 0.5 * (most - least)
+        log_depth = np.where(has_moved, np.where(outlines > middle, most, least), log_depth)
+        self._inverse, self._outlines = (np.exp(each) + floor for each in (log_depth, outlines))
 
 
-def _extremes(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    square = np.ones((2 * max(1, round(max(level.shape) / 1000)) + 1,) * 2, np.uint8)
-    return cv2.erode(level, square), cv2.dilate(level, square)
+def _extremes(log_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    square = np.ones((2 * max(1, round(max(log_depth.shape) / 1000)) + 1,) * 2, np.uint8)
+    return cv2.erode(log_depth, square), cv2.dilate(log_depth, square)
 
 
 def _fit(now: np.ndarray, past: np.ndarray, has_shift: bool) -> tuple[float, float]:
@@ -97,9 +97,9 @@ def _fit(now: np.ndarray, past: np.ndarray, has_shift: bool) -> tuple[float, flo
     return (float(gain), float(shift)) if gain > 0 else (1, 0)
 
 
-def _bend(level: np.ndarray) -> np.ndarray:
+def _bend(log_depth: np.ndarray) -> np.ndarray:
     """How far the map is from a plane, near each pixel."""
-    return _extremes(np.abs(level - cv2.blur(level, (3, 3))))[1]
+    return _extremes(np.abs(log_depth - cv2.blur(log_depth, (3, 3))))[1]
 
 
 def _surface_change(now: np.ndarray, past: np.ndarray, motion: Motion) -> np.ndarray:

@@ -58,10 +58,10 @@ def trinket(p: Palette) -> list[Mesh]:
     if draw < 0.82:  # a stack of books
         return [
             part
-            for level in range(rng.integers(2, 6))
+            for log_depth in range(rng.integers(2, 6))
             for part in place(
                 [box([0, 0.08, 0], [rng.uniform(0.7, 1.1), 0.16, 0.7], p.any(0.8))],
-                [0, level * 0.16, 0],
+                [0, log_depth * 0.16, 0],
                 rng.normal(0, 0.3),
             )
         ]

@@ -8,14 +8,27 @@ import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
+from crispdepth.data.scenes import close_ups, indoors, outdoors
 from crispdepth.data.scenes.cutouts import paste
-from crispdepth.data.scenes.layouts import LAYOUTS
-from crispdepth.data.scenes.lens import develop
 from crispdepth.data.scenes.materials import Palette
 from crispdepth.data.scenes.scene import Scene
-from crispdepth.data.scenes.shading import shade
+from crispdepth.data.scenes.shading import develop, shade
 from crispdepth.data.scenes.tracing import Tracer
 from crispdepth.depth import Depth
+
+SCENE_TYPES: dict[str, tuple[Callable[[Palette], Scene], float]] = {
+    "room": (indoors.room, 0.13),
+    "hall": (indoors.hall, 0.09),
+    "workshop": (indoors.workshop, 0.16),
+    "still_life": (indoors.still_life, 0.13),
+    "display": (indoors.display, 0.04),
+    "street": (outdoors.street, 0.13),
+    "nature": (outdoors.nature, 0.07),
+    "thicket": (outdoors.thicket, 0.09),
+    "tabletop": (close_ups.tabletop, 0.11),
+    "surface": (close_ups.surface, 0.05),
+}
+
 
 _OTHER_LENSES = 0.35
 """The share of scenes seen through a far wider or longer lens than their kind usually is."""
@@ -38,18 +51,20 @@ def render_scene(
     size: tuple[int, int] = (384, 512),
     textures: Sequence[Path] = (),
     cutouts: Sequence[tuple[Path, Path]] = (),
-    layout: str | None = None,
+    scene_type: str | None = None,
     change: Callable[[Scene, Palette], None] | None = None,
 ) -> Frame:
     """The same arguments give the same frame. `size` is height and width; `textures` are photos
     to paint on surfaces; `cutouts` are photos with the masks of their subjects. `change` may
     add to the scene before it is rendered."""
     rng = np.random.default_rng(seed)
-    layout = layout or str(rng.choice(list(LAYOUTS), p=[share for _, share in LAYOUTS.values()]))
+    scene_type = scene_type or str(
+        rng.choice(list(SCENE_TYPES), p=[share for _, share in SCENE_TYPES.values()])
+    )
     rows, columns = np.indices(size)
     while True:
         palette = Palette(rng, textures)
-        scene = LAYOUTS[layout][0](palette)
+        scene = SCENE_TYPES[scene_type][0](palette)
         tracer, focal = Tracer(scene), max(size) / 2 / np.tan(scene.fov / 2)
         if rng.random() < _OTHER_LENSES:
             focal *= 2 ** rng.uniform(-0.8, 1.3)

@@ -2,8 +2,7 @@
 
 from crispdepth.sharpedge.decoders.base import Decoder
 from crispdepth.sharpedge.decoders.bins import BinsDecoder
-from crispdepth.sharpedge.decoders.crf import CrfDecoder
-from crispdepth.sharpedge.decoders.hybrid import HybridDecoder
+from crispdepth.sharpedge.decoders.crf import CrfDecoder, HybridDecoder
 from crispdepth.sharpedge.decoders.trap import TrapDecoder
 
 DECODERS: dict[str, type[Decoder]] = {

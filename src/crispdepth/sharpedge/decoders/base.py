@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from crispdepth.nn.layers import Head
+from crispdepth.nn.layers import Head, stored_as
 from crispdepth.sharpedge.design import Widths
 
 
-class Layout(NamedTuple):
+class CoarseOutput(NamedTuple):
     """Maps at stride 16."""
 
     features: Tensor
@@ -24,18 +24,19 @@ class Decoder(nn.Module, ABC):
 
     def __init__(self, widths: Widths) -> None:
         super().__init__()
-        self.layout_head = Head(widths[1], 2, 1)
+        stored_as(self, coarse_head="layout_head")
+        self.coarse_head = Head(widths[1], 2, 1)
 
     @abstractmethod
-    def layout(self, levels: list[Tensor]) -> Layout:
+    def coarse(self, levels: list[Tensor]) -> CoarseOutput:
         """From the levels at strides 32 and 16."""
 
     @abstractmethod
-    def detail(self, levels: list[Tensor], layout: Layout) -> tuple[Tensor, Tensor]:
+    def detail(self, levels: list[Tensor], coarse: CoarseOutput) -> tuple[Tensor, Tensor]:
         """From the levels at strides 8 and 4, features and the depth logit at stride 4."""
 
     @property
     def offset(self) -> Tensor:
         """What is added to every depth logit."""
-        assert self.layout_head.bias is not None
-        return self.layout_head.bias[0]
+        assert self.coarse_head.bias is not None
+        return self.coarse_head.bias[0]

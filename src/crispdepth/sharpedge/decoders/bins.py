@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.nn.layers import ChannelNorm, Head, Residual, conv, enlarge
-from crispdepth.sharpedge.decoders.base import Decoder, Layout
+from crispdepth.nn.layers import ChannelNorm, Head, Residual, conv, upsample
+from crispdepth.sharpedge.decoders.base import CoarseOutput, Decoder
 from crispdepth.sharpedge.design import Widths
 
 _FIRST, _SPLIT, _WIDTH = 8, 2, 64
@@ -69,7 +69,7 @@ class BinsDecoder(Decoder):
 
     def __init__(self, widths: Widths) -> None:
         super().__init__(widths)
-        self.layout_head = Head(widths[1], 1, 1)
+        self.coarse_head = Head(widths[1], 1, 1)
         self.middle = nn.Parameter(torch.zeros(1))
         self.down = nn.ModuleList(map(conv, widths, widths[1:], (1, 1, 1)))
         self.smooth = nn.ModuleList(
@@ -85,7 +85,7 @@ class BinsDecoder(Decoder):
     def offset(self) -> Tensor:
         return self.middle[0]
 
-    def layout(self, levels: list[Tensor]) -> Layout:
+    def coarse(self, levels: list[Tensor]) -> CoarseOutput:
         deep = self.smooth[0](levels[0])
         features = self._merge(1, deep, levels[1])
         queries = [self.queries.expand(deep.shape[0], -1, -1)]
@@ -95,13 +95,13 @@ class BinsDecoder(Decoder):
             memory = self.memories[at](maps).flatten(2).transpose(1, 2)
             queries.append(self.refine[at](seeds, memory))
         first = self.heads[0](queries[1], deep, torch.zeros_like(self.middle))
-        depth = self.heads[1](queries[2], features, enlarge(first, 2))
-        return Layout(features, depth + self.middle, self.layout_head(features), queries[3])
+        depth = self.heads[1](queries[2], features, upsample(first, 2))
+        return CoarseOutput(features, depth + self.middle, self.coarse_head(features), queries[3])
 
-    def detail(self, levels: list[Tensor], layout: Layout) -> tuple[Tensor, Tensor]:
-        features = self._merge(3, self._merge(2, layout.features, levels[0]), levels[1])
-        prior = enlarge(layout.depth, 4) - self.middle
-        return features, self.heads[2](layout.bins, features, prior) + self.middle
+    def detail(self, levels: list[Tensor], coarse: CoarseOutput) -> tuple[Tensor, Tensor]:
+        features = self._merge(3, self._merge(2, coarse.features, levels[0]), levels[1])
+        prior = upsample(coarse.depth, 4) - self.middle
+        return features, self.heads[2](coarse.bins, features, prior) + self.middle
 
     def _merge(self, at: int, deeper: Tensor, level: Tensor) -> Tensor:
-        return self.smooth[at](level + enlarge(self.down[at - 1](deeper), 2))
+        return self.smooth[at](level + upsample(self.down[at - 1](deeper), 2))

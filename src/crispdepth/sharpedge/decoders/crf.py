@@ -1,13 +1,48 @@
-"""The paper's depth decoder (section 3.5.1): neural window CRFs, after Yuan et al. 2022."""
+"""Neural window CRFs (Yuan et al. 2022): the paper's decoder (section 3.5.1), and our hybrid."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.nn.layers import Head, conv, enlarge, join, resize_like, shuffle
-from crispdepth.nn.windows import WINDOW, relative_positions, window_tables
-from crispdepth.sharpedge.decoders.base import Decoder, Layout
+from crispdepth.nn.layers import Head, box_means, conv, join, resize_like, shuffle, upsample
+from crispdepth.sharpedge.decoders.base import CoarseOutput, Decoder
 from crispdepth.sharpedge.design import Widths
+
+WINDOW = 7
+
+
+def relative_positions() -> Tensor:
+    """49×49: for each pair of cells in a window, the index of their offset, of 13×13."""
+    y, x = torch.arange(WINDOW**2) // WINDOW, torch.arange(WINDOW**2) % WINDOW
+    return (y[:, None] - y + WINDOW - 1) * (2 * WINDOW - 1) + x[:, None] - x + WINDOW - 1
+
+
+def window_tables(
+    rows: int, columns: int, shift: int, device: torch.device | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Padding, a cyclic shift and the cut into windows, as one gather over a flattened map.
+
+    Returns the cell in each slot, the slot of each cell, and a windows×49×49 additive mask that
+    hides padding and cells that only the wrap-around brought together.
+    """
+
+    def axis(length: int) -> tuple[Tensor, Tensor, Tensor]:
+        padded = (length + WINDOW - 1) // WINDOW * WINDOW
+        source = ((torch.arange(padded, device=device) + shift) % padded).view(-1, WINDOW)
+        zone = 2 * (source >= length).long() + (source < shift).long()
+        slots = (torch.arange(length, device=device) + (padded - shift)) % padded
+        return source * (source < length).long(), slots, zone
+
+    def cut(down: Tensor, across: Tensor) -> Tensor:
+        return (down[:, None, :, None] + across[:, None]).view(-1, WINDOW**2)
+
+    (y, y_slot, y_zone), (x, x_slot, x_zone) = axis(rows), axis(columns)
+    y_slot = y_slot // WINDOW * x.shape[0] * WINDOW**2 + y_slot % WINDOW * WINDOW
+    slots = y_slot[:, None] + x_slot // WINDOW * WINDOW**2 + x_slot % WINDOW
+    zone = cut(4 * y_zone, x_zone).float()
+    mask = -60 * (zone[:, :, None] - zone[:, None]).abs().clamp_max(1)
+    return cut(y * columns, x).view(-1), slots.view(-1), mask
+
 
 _HEAD = 32
 
@@ -93,7 +128,7 @@ class CrfStage(nn.Module):
         return self.norm(flat).reshape(-1, *grid, feature.shape[1]).permute(0, 3, 1, 2)
 
 
-class CrfLayout(Decoder):
+class CoarseCrf(Decoder):
     """The first so many stages, coarse to fine."""
 
     def __init__(self, widths: Widths, stages: int) -> None:
@@ -102,19 +137,48 @@ class CrfLayout(Decoder):
         incoming = (widths[0], *(width // 4 for width in widths[:-1]))
         self.stages = nn.ModuleList(map(CrfStage, widths[:stages], incoming))
 
-    def layout(self, levels: list[Tensor]) -> Layout:
+    def coarse(self, levels: list[Tensor]) -> CoarseOutput:
         running = self.stages[0](levels[0], self.pooling(levels[0]))
         running = self.stages[1](levels[1], shuffle(running, 2))
-        return Layout(running, *self.layout_head(running).chunk(2, 1))
+        return CoarseOutput(running, *self.coarse_head(running).chunk(2, 1))
 
 
-class CrfDecoder(CrfLayout):
+class CrfDecoder(CoarseCrf):
     def __init__(self, widths: Widths) -> None:
         super().__init__(widths, len(widths))
         self.detail_head = Head(widths[3], 1)
 
-    def detail(self, levels: list[Tensor], layout: Layout) -> tuple[Tensor, Tensor]:
-        running = layout.features
+    def detail(self, levels: list[Tensor], coarse: CoarseOutput) -> tuple[Tensor, Tensor]:
+        running = coarse.features
         for stage, level in zip(self.stages[2:], levels, strict=True):
             running = stage(level, shuffle(running, 2))
-        return running, enlarge(layout.depth, 4) + 0.25 * self.detail_head(running)
+        return running, upsample(coarse.depth, 4) + 0.25 * self.detail_head(running)
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, dilation: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width, dilation=dilation), conv(width, width)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + self.second(self.first(maps).relu())
+
+
+class HybridDecoder(CoarseCrf):
+    """It upsamples by interpolation alone: a pixel shuffle leaves a plaid on flat surfaces."""
+
+    def __init__(self, widths: Widths) -> None:
+        super().__init__(widths, 2)
+        self.narrow = nn.ModuleList(map(conv, widths[1:], widths[2:], (1, 1)))
+        self.blocks = nn.ModuleList(
+            nn.Sequential(Block(width, 2), Block(width, 1)) for width in widths[2:]
+        )
+        self.fine_head = Head(widths[3], 1, 1)
+
+    def detail(self, levels: list[Tensor], coarse: CoarseOutput) -> tuple[Tensor, Tensor]:
+        running = coarse.features
+        for narrow, blocks, level in zip(self.narrow, self.blocks, levels, strict=True):
+            running = blocks(level / 2 + upsample(narrow(running), 2))
+        faceted = F.pad(upsample(coarse.depth, 4), (1, 1, 1, 1), "replicate")
+        smooth = box_means(faceted, 1, 3, 1)[..., 1:-1, 1:-1]
+        return running, smooth + 0.1 * self.fine_head(running)

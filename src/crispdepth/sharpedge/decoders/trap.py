@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from crispdepth.nn.layers import ChannelNorm, Head, conv, enlarge, shuffle
-from crispdepth.sharpedge.decoders.base import Decoder, Layout
+from crispdepth.nn.layers import ChannelNorm, Head, conv, shuffle, upsample
+from crispdepth.sharpedge.decoders.base import CoarseOutput, Decoder
 from crispdepth.sharpedge.design import Widths
 
 
@@ -55,16 +55,16 @@ class TrapDecoder(Decoder):
         self.last = nn.Sequential(TrapBlock(widths[3], widths[3]), ChannelNorm(widths[3]))
         self.detail_head = Head(widths[3], 1)
 
-    def layout(self, levels: list[Tensor]) -> Layout:
+    def coarse(self, levels: list[Tensor]) -> CoarseOutput:
         deep = self.blocks[0](levels[0])
         features = self.norm(
-            self.blocks[1](levels[1] + trap_interpolation(deep)) + enlarge(deep, 2)
+            self.blocks[1](levels[1] + trap_interpolation(deep)) + upsample(deep, 2)
         )
-        return Layout(features, *self.layout_head(features).chunk(2, 1))
+        return CoarseOutput(features, *self.coarse_head(features).chunk(2, 1))
 
-    def detail(self, levels: list[Tensor], layout: Layout) -> tuple[Tensor, Tensor]:
-        deep = self.narrow(layout.features)
+    def detail(self, levels: list[Tensor], coarse: CoarseOutput) -> tuple[Tensor, Tensor]:
+        deep = self.narrow(coarse.features)
         eighth = self.blocks[2](levels[0] + trap_interpolation(deep))
         quarter = self.blocks[3](levels[1] + trap_interpolation(eighth))
-        features = self.last(quarter + enlarge(eighth, 2) + enlarge(self.joined(deep), 4))
-        return features, enlarge(layout.depth, 4) + 0.25 * self.detail_head(features)
+        features = self.last(quarter + upsample(eighth, 2) + upsample(self.joined(deep), 4))
+        return features, upsample(coarse.depth, 4) + 0.25 * self.detail_head(features)

@@ -1,0 +1,126 @@
+"""Run the `snap` network on a photo and a map of any size."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from crispdepth.depth import Depth
+from crispdepth.io.cache import Arrays
+from crispdepth.io.encodings import value_range
+from crispdepth.nn.grid import fill_holes, local_range, resize_photo, tiles
+from crispdepth.nn.ops import ARRAYS, Map, Ops
+from crispdepth.refiners import Predict
+from crispdepth.refiners.snap.inputs import STRIDE, describe_input, to_log_depth, upsampled_inputs
+from crispdepth.runtime.spec import Session
+
+_TILE, _MARGIN, _PROBE = 768, 64, 320
+SOFTEST, LEAST_PIXELS, MAX_UPSAMPLING = 12, 350_000, 4
+"""A large photo is first refined at a size where the map's edges are this many pixels wide, but no
+smaller than so many pixels, and then at sizes that grow by at most this factor."""
+WORTH_A_PASS = 1.4
+_PLANE_RADIUS, _LEEWAY = 15, 8
+
+
+@dataclass(frozen=True)
+class SnapRefiner:
+    """Moves each depth edge onto the photo's edge. Holes stay holes, unless it `fills`."""
+
+    network: Session
+    fills: bool = False
+
+    def __call__(self, pixels: np.ndarray, depth: Depth, predict: Predict | None = None) -> Depth:
+        plain, values = depth.resized(*pixels.shape[:2]), self._sharp_values(pixels, depth)
+        sharp = plain.with_values(values if self.fills else np.where(plain.valid, values, np.nan))
+        if depth.sky is not None:
+            sky, land = (depth.inverse[mask & depth.valid] for mask in (depth.sky, ~depth.sky))
+            if sky.size and land.size and sky.max() < land.min():  # it follows the new outline
+                sharp.sky = sharp.inverse < (sky.max() + land.min()) / 2
+                sharp.values[sharp.sky] = np.median(depth.values[depth.sky & depth.valid])
+        return sharp
+
+    def _sharp_values(self, pixels: np.ndarray, depth: Depth) -> np.ndarray:
+        low, high = value_range(depth.values)
+        if low == high:
+            return np.full(pixels.shape[:2], low, np.float32)
+        log_depth, to_values = to_log_depth(depth.values, depth.valid, depth.kind)
+        log_depth, holes = fill_holes(log_depth), ~depth.valid
+        for index, size in enumerate(_sizes(log_depth, pixels.shape[:2])):
+            if log_depth.size > size[0] * size[1]:
+                log_depth = ARRAYS.resize(log_depth, size, "nearest")
+                holes = ARRAYS.resize(holes.astype(np.uint8), size, "nearest")
+            photo = resize_photo(pixels, *size)
+            maps = upsampled_inputs(log_depth, holes, size, depth.has_shift)
+            about = describe_input(log_depth, size, depth.has_shift)
+            is_small_input = index == 0 and log_depth.size < size[0] * size[1]
+            averaged = is_small_input and self._is_averaged(photo, maps, about)
+            log_depth, holes = np.empty(size, np.float32), np.zeros((1, 1), bool)
+            for outer, inner in tiles(size, _TILE, _MARGIN):
+                sharp, _ = self._run(photo, maps, about, averaged, outer)
+                log_depth[outer][inner] = held_to_planes(sharp, maps["log_depth"][outer])[inner]
+        return to_values(log_depth).clip(low, high)
+
+    def _is_averaged(self, photo: np.ndarray, maps: Arrays, about: np.ndarray) -> bool:
+        """Whether the map's values are true means over their cells, judged where it has most edges.
+
+        Such a value tells how much of its cell is near, which the network may then rely on.
+        """
+        edges = (local_range(maps["log_depth"][::4, ::4], 1) / 0.1).clip(0, 1) ** 2
+        density = cv2.blur(edges, (_PROBE // 4,) * 2, borderType=cv2.BORDER_CONSTANT)
+        centre = 4 * np.array(np.unravel_index(density.argmax(), density.shape))
+        box = tuple(slice(start, start + _PROBE) for start in (centre - _PROBE // 2).clip(0))
+        return self._run(photo, maps, about, False, box)[1]
+
+    def _run(
+        self,
+        photo: np.ndarray,
+        maps: Arrays,
+        about: np.ndarray,
+        averaged: bool,
+        box: tuple[slice, ...],
+    ) -> tuple[np.ndarray, bool]:
+        """The chosen log depth within `box`, and whether the input seems averaged there."""
+        size = photo[box].shape[:2]
+        padding = [(0, int(-length % STRIDE)) for length in size]
+        planes = {
+            name: np.pad(
+                plane[..., box[0], box[1]].reshape(1, -1, *size), [(0, 0), (0, 0), *padding], "edge"
+            )
+            for name, plane in maps.items()
+        }
+        outputs = self.network(
+            photo=np.pad(photo[box], [*padding, (0, 0)], "edge")[None],
+            about=about[None],
+            averaged=np.full((1, 1, 1, 1), averaged, np.float32),
+            **planes,
+        )
+        return outputs["sharp"][0, 0, : size[0], : size[1]], bool(outputs["is_averaged"].item() > 0)
+
+
+def edge_width(log_depth: Map, ops: Ops = ARRAYS) -> Any:
+    """How many pixels a depth edge takes, judged on about one outline's worth of the steepest."""
+    slope = ops.local_range(log_depth, 1)
+    return ops.median(2 * ops.wide_range(log_depth) / (slope + 1e-6), ops.largest(slope), 0)
+
+
+def _sizes(log_depth: np.ndarray, shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    shrink = min(math.sqrt(shape[0] * shape[1] / LEAST_PIXELS), min(shape))
+    if shrink > WORTH_A_PASS:
+        softness = float(edge_width(log_depth)) * math.sqrt(shape[0] * shape[1] / log_depth.size)
+        shrink = min(shrink, softness / SOFTEST)
+    passes = math.ceil(math.log(shrink, MAX_UPSAMPLING)) if shrink > WORTH_A_PASS else 0
+    factors = np.geomspace(1, max(shrink, 1), passes + 1)[::-1]
+    return [(round(shape[0] / factor), round(shape[1] / factor)) for factor in factors]
+
+
+def held_to_planes(sharp: Map, log_depth: Map, ops: Ops = ARRAYS) -> Map:
+    """A pixel may move from `log_depth` only in proportion to how far that strays nearby from a
+    ramp in depth or in its inverse, so no texture can enter a plane."""
+    departures = [
+        ops.dilate(abs(ops.planar_mean(values, _PLANE_RADIUS) / values - 1), _PLANE_RADIUS)
+        for values in (ops.xp.exp(log_depth), ops.xp.exp(-log_depth))
+    ]
+    limit = _LEEWAY * ops.xp.minimum(*departures)
+    return ops.xp.minimum(ops.xp.maximum(sharp, log_depth - limit), log_depth + limit)

@@ -1,0 +1,69 @@
+"""Choose where and how a network runs, without importing torch where it has no part."""
+
+import ctypes
+import os
+import platform
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from crispdepth.errors import CrispdepthError, needs_extra
+from crispdepth.runtime import forks
+from crispdepth.runtime.spec import GraphSpec, Session
+
+RUNTIMES = ("tuned", "torch")
+_GPU_BATCH = 8
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A device, and the runtime to use on it."""
+
+    device: str
+    is_tuned: bool
+    """False is plain float32 torch."""
+
+    @property
+    def batch(self) -> int:
+        """How many photos are worth running together."""
+        return 1 if self.device == "cpu" else _GPU_BATCH
+
+    def open(self, spec: GraphSpec) -> Session:
+        """Make the network ready to run here."""
+        if self.is_tuned and self.device == "cpu":
+            from crispdepth.runtime.openvino_session import OpenVinoSession
+
+            return OpenVinoSession(spec)
+        graph = spec.built()
+        from crispdepth.runtime.torch_session import TorchSession
+
+        return TorchSession(graph, self.device, self.is_tuned and spec.precision != "float32")
+
+
+def find_backend(device: str = "auto", runtime: str | None = None) -> Backend:
+    """Resolve the `device` and `runtime` of `load`. Without torch, "auto" is the CPU."""
+    forks.guard()
+    runtime = runtime or os.environ.get("CRISPDEPTH_RUNTIME") or RUNTIMES[0]
+    if runtime not in RUNTIMES:
+        raise CrispdepthError(f"runtime is {' or '.join(RUNTIMES)}, not {runtime!r}")
+    if device == "cpu" or (device == "auto" and not (_may_have_gpu() and find_spec("torch"))):
+        return Backend("cpu", runtime == "tuned")
+    with needs_extra("torch", f"the device {device}"):
+        import torch
+
+        from crispdepth.nn.device import find_device
+
+    if device == "auto" and torch.backends.mps.is_available():
+        device = "mps"
+    found = find_device(device)
+    return Backend("cpu" if found.type == "cpu" else str(found), runtime == "tuned")
+
+
+def _may_have_gpu() -> bool:
+    if platform.system() == "Darwin":
+        return platform.machine() == "arm64"
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if platform.system() == "Windows" else "libcuda.so.1")
+    except OSError:
+        return Path("/dev/kfd").exists()  # AMD's driver, which torch also calls cuda
+    return bool(driver)

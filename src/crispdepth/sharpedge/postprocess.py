@@ -1,0 +1,205 @@
+"""From what the network saw to depth at the photo's own size.
+
+The two surfaces and the boundary between them are enlarged apart, and only then is one surface
+chosen, so a step is one pixel wide at any size. The surfaces come from one view of the whole photo,
+so there is one scale and no seam.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from crispdepth.nn.grid import resize_photo
+from crispdepth.nn.ops import ARRAYS, Map, Ops
+from crispdepth.normals import unit_vectors
+from crispdepth.runtime.spec import Session
+from crispdepth.sharpedge.predictor import DecoderOutput
+
+_SKY_BAND, _SKY_GAP = 2, 0.1
+BEYOND = 1.5
+"""All sky is this many times as far as the farthest other point."""
+
+
+def clean_sky(sky: Map, foreground: Map, near: Map, far: Map, ops: Ops = ARRAYS) -> tuple[Map, Map]:
+    """The sky's logit for a pixel on the near surface, and for one on the far surface. All maps
+    have one size.
+
+    A patch nearer than most of the scene is a bright wall or a reflection. And at a depth edge the
+    sky ends where the near surface does, or the pixels between the two outlines would form a rim.
+    """
+    where, mask = ops.xp.where, sky > 0
+    depth = where(foreground > 0, near, far)
+    is_wall = ops.patch_means(depth, mask) < ops.median(depth, ~mask, -1e30)
+    sky = where(mask & is_wall, -sky, sky)
+    rim = (ops.local_range(ops.floats(sky > 0), _SKY_BAND) > 0) & (far - near > _SKY_GAP)
+    return where(rim, -1.0, sky), where(rim, 1.0, sky)
+
+
+LEEWAY = 1.1
+"""An enlargement by less than this needs no guided upsampling."""
+STEEP, GENTLE, SMALL_GAP = 7.0, 5.0, 0.3
+GAP_RATE = 0.06
+"""A blend spans two working pixels or more, so it moves under 3% a pixel."""
+_TILE, _MARGIN, _BATCH = 104, 12, 8
+_LEAST_GAP, _UNSURE = 0.02, GENTLE / 2
+
+
+def full_size_depth(
+    output: DecoderOutput, pixels: np.ndarray, outline: Session | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """H×W depth, the sky mask, and the mask of the near surface, for H×W×3 `pixels`.
+
+    With `outline`, the boundary is moved onto the photo's edges as it is upsampled.
+    """
+    photos = [] if outline is None else _pyramid(pixels, output.foreground.size)
+    if outline is None or not photos:
+        return compose(output, ARRAYS.resize(output.foreground, pixels.shape) > 0)
+    foreground = output.foreground
+    for photo in photos:
+        foreground = _upsampled(outline, photo, foreground, output.far - output.near)
+    share = near_share(output, foreground)
+    del foreground
+    return compose(output, share)
+
+
+def _surfaces(output: DecoderOutput, ops: Ops) -> tuple[Map, Map]:
+    size = ops.size(output.foreground)
+    return ops.resize(output.near, size), ops.resize(output.far, size)
+
+
+def compose(output: DecoderOutput, share: Map, ops: Ops = ARRAYS) -> tuple[Map, Map, Map]:
+    """As `full_size_depth`, from the near surface's `share` in each full-size pixel."""
+    (near, far), size = _surfaces(output, ops), ops.size(share)
+    depth = ops.resize(near - far, size)
+    depth *= share
+    depth += ops.resize(far, size)
+    depth, is_near = ops.exp(depth), share > 0.5
+    if ops is ARRAYS and output.sky.max() <= 0:
+        return depth, np.zeros(size, bool), is_near
+    if_near, if_far = clean_sky(output.sky, output.foreground, near, far, ops)
+    is_sky = ops.put(ops.resize(if_far, size) > 0, ops.resize(if_near, size) > 0, is_near)
+    return ops.put(depth, BEYOND * ops.maximum(depth), is_sky), is_sky, is_near
+
+
+def full_size_normals(output: DecoderOutput, sides: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """H×W×3. `sides` are the packed bits of the near surface's mask.
+
+    At a step each surface's normals are carried on past its outline, and one is chosen as the
+    depth is, so that they change where the depth does. The sky faces the camera.
+    """
+    assert output.normals is not None
+    small = np.ascontiguousarray(output.normals.transpose(1, 2, 0))
+    size = small.shape[1::-1]
+    share = cv2.resize(
+        (output.foreground > 0).astype(np.float32), size, interpolation=cv2.INTER_AREA
+    )
+    at_step = (cv2.resize(output.far - output.near, size) / _LEAST_GAP - 1).clip(0, 1)[..., None]
+
+    def surface(share: np.ndarray) -> np.ndarray:
+        weight = (cv2.blur(share, (3, 3)) ** 4 + 1e-4)[..., None]
+        carried = unit_vectors(cv2.GaussianBlur(small * weight, (0, 0), 1.2))
+        own = 1 - at_step * (1 - weight)
+        return cv2.resize(carried + own * (small - carried), sky.shape[::-1])
+
+    normals = surface(1 - share)
+    cv2.copyTo(surface(share), np.unpackbits(sides, count=sky.size).reshape(sky.shape), normals)
+    normals[sky] = 0, 0, 1
+    return unit_vectors(normals)
+
+
+def near_share(output: DecoderOutput, foreground: Map, ops: Ops = ARRAYS) -> Map:
+    """The near surface's share in each pixel, from the upsampled `foreground` logit.
+
+    Upsampling makes the logit steep on a real edge. Elsewhere it follows the texture, so it is
+    smoothed. If the network's own logit was gentle too and the gap is small, a choice would draw
+    an edge that is not there, so the surfaces are blended, too gently for any pixel to fly.
+    """
+    (near, far), size, working = _surfaces(output, ops), ops.size(foreground), ops.size(output.sky)
+    small = ops.floats((GAP_RATE * (ops.area(size) / ops.area(working)) ** 0.5).clip(max=SMALL_GAP))
+    unsure = ops.floats((ops.local_range(output.foreground, 1) < GENTLE) & (far - near < small))
+    share = ops.resize(ops.resize(foreground, working, "area"), size)
+    share /= GENTLE
+    share += 0.5
+    share = ops.put(share, share > 0.5, ops.resize(unsure, size) <= 0.5)
+    return ops.put(share, foreground > 0, ops.local_range(foreground, 2) > STEEP).clip(0, 1)
+
+
+def _pyramid(pixels: np.ndarray, working: int) -> list[np.ndarray]:
+    """The photo and its halvings that are larger than the `working` pixels, smallest first."""
+    factor = math.sqrt(pixels.shape[0] * pixels.shape[1] / working)
+    levels: list[np.ndarray] = []
+    for _ in range(math.ceil(math.log2(factor / LEEWAY))):
+        if levels:
+            pixels = resize_photo(pixels, (pixels.shape[0] + 1) // 2, (pixels.shape[1] + 1) // 2)
+        levels.insert(0, pixels)
+    return levels
+
+
+def _upsampled(
+    outline: Session, photo: np.ndarray, foreground: np.ndarray, gap: np.ndarray
+) -> np.ndarray:
+    """Only tiles in which the side changes, or is in doubt, across a real gap are run."""
+    shape = photo.shape[:2]
+    places = np.nonzero(_may_matter(foreground, gap))
+    busy = np.zeros([-(-each // _TILE) for each in shape], bool)
+    busy[
+        tuple(
+            ((at + 0.5) * new / old).astype(int) // _TILE
+            for at, new, old in zip(places, shape, foreground.shape, strict=True)
+        )
+    ] = True
+    corners = np.argwhere(busy) * _TILE
+    foreground = cv2.resize(foreground, shape[::-1])
+    found: list[np.ndarray] = []
+    for at in range(0, len(corners), _BATCH):
+        pixels, upsampled = (
+            np.stack([_tile(maps, *corner) for corner in corners[at:][:_BATCH]])
+            for maps in (photo, foreground)
+        )
+        found.extend(outline(pixels=pixels, upsampled=upsampled)["foreground"])
+    for (top, left), tile in zip(corners, found, strict=True):
+        inner = foreground[top : top + _TILE, left : left + _TILE]
+        inner[:] = tile[_MARGIN:, _MARGIN:][: inner.shape[0], : inner.shape[1]]
+    return foreground
+
+
+def _may_matter(foreground: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    square = np.ones((5, 5), np.uint8)
+    near, far = (
+        cv2.dilate(each.view(np.uint8), square)
+        for each in (foreground > -_UNSURE, foreground < _UNSURE)
+    )
+    return near * far * cv2.resize((gap > _LEAST_GAP).view(np.uint8), foreground.shape[::-1])
+
+
+def _tile(values: np.ndarray, top: int, left: int) -> np.ndarray:
+    """With its margin. Beyond the photo, the border repeats."""
+    low, high = np.subtract((top, left), _MARGIN), np.add((top, left), _TILE + _MARGIN)
+    part = values[max(low[0], 0) : high[0], max(low[1], 0) : high[1]]
+    before, after = (-low).clip(0), (high - values.shape[:2]).clip(0)
+    return cv2.copyMakeBorder(part, before[0], after[0], before[1], after[1], cv2.BORDER_REPLICATE)
+
+
+HALF_SURE = 0.1
+"""The expected relative error at which the confidence is a half."""
+
+
+def confidence(output: DecoderOutput, sky: np.ndarray) -> np.ndarray:
+    """A pixel errs with its surface, and by the whole gap if it chose the wrong one. The sky's
+    distance is a convention, so its confidence is zero."""
+    error, gap = (
+        cv2.resize(each, output.foreground.shape[::-1])
+        for each in (np.exp(output.uncertainty), output.far - output.near)
+    )
+    odds = np.exp(-np.abs(output.foreground))
+    error += gap.clip(0) * odds / (1 + odds)
+    sure = cv2.resize(HALF_SURE / (HALF_SURE + error), sky.shape[::-1])
+    sure[sky] = 0
+    return sure
+
+
+def subject_map(logits: np.ndarray) -> np.ndarray:
+    """Saliency from 0 to 1. A room or a street seldom has a clear subject, so the tenth that stands
+    out most always counts as one."""
+    return (1 + np.tanh(logits - min(0, np.quantile(logits, 0.9)))) / 2
