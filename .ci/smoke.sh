@@ -5,6 +5,7 @@ export PATH="$1/bin:$PATH"
 photo="$(cd "$(dirname "$0")/.." && pwd)/examples/coffee.jpg"
 cd "$(mktemp -d -p "$1")"
 cp "$photo" .
+export CRISPDEPTH_CACHE="$PWD/cache"
 python - <<'PYTHON'
 import av, numpy as np, tifffile
 from PIL import Image
@@ -22,6 +23,9 @@ crispdepth predict coffee.jpg clip.mp4 -o out --format png,preview,exr,normal
 crispdepth refine coffee.jpg theirs.tif --kind metric --scale 1000 -o sharp.exr
 crispdepth bokeh coffee.jpg --depth out/coffee.exr -o bokeh.jpg
 crispdepth cloud coffee.jpg --depth sharp.exr --mesh --max-points 9000 -o mesh.glb
+crispdepth photo3d coffee.jpg --depth out/coffee.exr --seconds 0.1 -o loop.mp4
+printf 'image,depth,kind\ncoffee.jpg,sharp.exr,metric\n' > pairs.csv
+crispdepth evaluate pairs.csv --model indoor
 python - <<'PYTHON'
 import av, crispdepth
 

@@ -47,10 +47,10 @@ def edges_and_strays(ours: np.ndarray, reference: np.ndarray) -> tuple[np.ndarra
 def agreement(ours: np.ndarray, reference: np.ndarray) -> Agreement:
     """The reference's 1st to 99th percentile is 0 to 1, and `ours` is `fitted` to it."""
     first, second = np.random.default_rng(0).integers(ours.size, size=(2, _PAIRS))
-    gap, true_gap = (each.ravel()[first] - each.ravel()[second] for each in (ours, reference))
+    gap, true_gap = (values.ravel()[first] - values.ravel()[second] for values in (ours, reference))
     edges, strays = edges_and_strays(ours, reference)
     areas = cv2.connectedComponentsWithStats(strays.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    thin, true_thin = (_filtered(each, cv2.MORPH_TOPHAT, 11) for each in (ours, reference))
+    thin, true_thin = (_filtered(values, cv2.MORPH_TOPHAT, 11) for values in (ours, reference))
     return Agreement(
         _share(gap * true_gap < 0, np.abs(true_gap) > 0.05),
         _share(strays, edges),

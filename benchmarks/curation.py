@@ -39,7 +39,7 @@ def damaged(kind: str, depth: np.ndarray, other: Pair, rng: np.random.Generator)
     if kind == "blurred":
         sigma, known = rng.uniform(6, 15), np.isfinite(depth).astype(np.float32)
         total, share = (
-            cv2.GaussianBlur(each, (0, 0), sigma) for each in (np.nan_to_num(depth), known)
+            cv2.GaussianBlur(plane, (0, 0), sigma) for plane in (np.nan_to_num(depth), known)
         )
         return np.where(known, total / share.clip(1e-6), np.nan)
     for _ in range(rng.integers(2, 4)):
@@ -60,14 +60,14 @@ def write_sets(pairs: list[Pair], folder: Path) -> np.ndarray:
     kinds[chosen] = np.resize(KINDS, len(chosen))
     rows = [{**pair.columns, **pair.files} for pair in pairs]
     write_manifest(folder / "sound.csv", rows)
-    for at in chosen:
-        depth, path = pairs[at].read()[1], folder / "depth" / f"{at}.exr"
+    for index in chosen:
+        depth, path = pairs[index].read()[1], folder / "depth" / f"{index}.exr"
         values = damaged(
-            kinds[at], depth.values, pairs[rng.choice(np.delete(chosen, chosen == at))], rng
+            kinds[index], depth.values, pairs[rng.choice(np.delete(chosen, chosen == index))], rng
         )
         if not path.exists():
             Depth(values, depth.kind).save(path)
-        rows[at] |= {"depth": path, "scale": "", "missing": "", "layout": ""}
+        rows[index] |= {"depth": path, "scale": "", "missing": "", "layout": ""}
     write_manifest(folder / "damaged.csv", rows)
     return kinds
 
@@ -85,13 +85,13 @@ def detection(folder: Path, kinds: np.ndarray) -> None:
     reading = time.perf_counter() - start
     with (folder / "curated" / SCORES).open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    groups = [kinds != "", *(kinds == each for each in KINDS)]
+    groups = [kinds != "", *(kinds == kind for kind in KINDS)]
     table = {}
     for name in MEASURES:
         values = np.nan_to_num([float(row[name] or "nan") for row in rows])
-        table[name] = [auroc(values[kinds == ""], values[each]) for each in groups]
+        table[name] = [auroc(values[kinds == ""], values[group]) for group in groups]
     keep = np.array([row["keep"] == "1" for row in rows])
-    table["Dropped"] = [f"{1 - keep[each].mean():.0%}" for each in groups]
+    table["Dropped"] = [f"{1 - keep[group].mean():.0%}" for group in groups]
     show(f"AUROC on {len(rows)} pairs", ["All", *KINDS], table)
     print(f"\nKept {keep[kinds == ''].mean():.1%} of the sound pairs.")
     print(
@@ -110,13 +110,16 @@ def recovery(folder: Path, rooms: Path, sharp: Path, steps: int, seeds: int, cac
         "Damaged, with trust masks": folder / "masked" / KEPT,
     }
     rows = {}
-    for at, (name, manifest) in enumerate(manifests.items()):
+    for index, (name, manifest) in enumerate(manifests.items()):
         recipes = [
-            Recipe((Source(manifest),), steps=steps, seed=each, cache=cache, cache_gb=40)
-            for each in range(seeds)
+            Recipe((Source(manifest),), steps=steps, seed=seed, cache=cache, cache_gb=40)
+            for seed in range(seeds)
         ]
         rows[name] = run_cells(
-            [scored_run(each, folder / f"run{at}_{each.seed}", rooms, sharp) for each in recipes]
+            [
+                scored_run(recipe, folder / f"run{index}_{recipe.seed}", rooms, sharp)
+                for recipe in recipes
+            ]
         )
     show(f"Trained for {steps} steps", list(COLUMNS), rows)
 

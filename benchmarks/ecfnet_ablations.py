@@ -45,7 +45,7 @@ def ablate(scenes: list[Scene], model: Model, table: Table) -> None:
     for scene in scenes:
         a, high = (normalised(predict(scene.photo, factor)) for factor in (1, DETAIL))
         edges = [find_edges(edge_detector("cpu"), scene.photo, source) for source in SOURCES]
-        hybrid, learned, sobel = (edge_passes(predict, scene.photo, each) for each in edges)
+        hybrid, learned, sobel = (edge_passes(predict, scene.photo, source) for source in edges)
         paper = edge_passes(partial(predict, resolution=1), scene.photo, edges[0], blackened)
         b, c, bc = hybrid.edges_depth, hybrid.highlighted_depth, hybrid.guided
         rows = {

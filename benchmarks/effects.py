@@ -41,17 +41,17 @@ def lens_blur(scene: TwoLayers, is_subject_sharp: bool, radius: float) -> np.nda
 def bokeh() -> None:
     """A leak is how much a pixel 3 px or more outside changes when the subject turns from black to
     white."""
-    person, back = (cv2.resize(each, SIZE) for each in (data.astronaut(), data.coffee()))
+    person, back = (cv2.resize(photo, SIZE) for photo in (data.astronaut(), data.coffee()))
     scene, rows = TwoLayers(person, back), {}
-    dark, bright = (TwoLayers(np.full_like(person, each), back) for each in (0, 255))
+    dark, bright = (TwoLayers(np.full_like(person, grey), back) for grey in (0, 255))
     band = np.abs(scene.distance) < RADIUS
     for name, blur in (("Depth-weighted blur", weighted_blur), ("`bokeh`", lens_blur)):
         leak = to_linear(blur(bright, True, RADIUS)) - to_linear(blur(dark, True, RADIUS))
         errors = [
-            np.abs(np.int16(blur(scene, each, RADIUS)) - scene.through_lens(RADIUS, each))[
+            np.abs(np.int16(blur(scene, is_sharp, RADIUS)) - scene.through_lens(RADIUS, is_sharp))[
                 band
             ].mean()
-            for each in (True, False)
+            for is_sharp in (True, False)
         ]
         rows[name] = [f"{100 * np.abs(leak[scene.distance >= 3]).max():.1f}%", *np.round(errors, 1)]
     show("Bokeh", ["Worst leak", "Error, subject sharp", "Error, background sharp"], rows)

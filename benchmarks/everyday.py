@@ -28,7 +28,7 @@ SIDE, PANEL = 1020, 510
 
 
 def downsampled(values: np.ndarray, side: int = SIDE) -> np.ndarray:
-    size = [round(each * side / max(values.shape[:2])) for each in values.shape[1::-1]]
+    size = [round(length * side / max(values.shape[:2])) for length in values.shape[1::-1]]
     return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
 
@@ -65,10 +65,10 @@ def main(photos: Path, references: Path, models: list[str], every: int, sheet: P
             scores[name].append(agreement(ours, reference))
             camera = own_camera(photo, depth).scaled(*np.divide(ours.shape, depth.values.shape))
             panels += [with_strays(ours, reference), shade(normals_from_depth(1 / inverse, camera))]
-        cells = [downsampled(each, PANEL) for each in panels]
+        cells = [downsampled(panel, PANEL) for panel in panels]
         padding = (0, 0), (0, PANEL - cells[0].shape[1]), (0, 0)
-        rows.append(np.hstack([np.pad(each, padding) for each in cells]))
-    means = {name: Agreement(*np.nanmean(each, 0)).cells() for name, each in scores.items()}
+        rows.append(np.hstack([np.pad(cell, padding) for cell in cells]))
+    means = {name: Agreement(*np.nanmean(rows, 0)).cells() for name, rows in scores.items()}
     show(f"{len(rows)} everyday photos", HEADER, means)
     if sheet is not None:
         Image.fromarray(np.vstack(rows)).save(sheet, quality=92)

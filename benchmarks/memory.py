@@ -20,8 +20,8 @@ def main(manifest: Path, steps: int) -> None:
             write_manifest(path, rows[:: int(path.stem)])
         for command, *options in (["curate"], ["train", "--steps", steps]):
             few, many = (
-                command_cost(command, each, "-o", f"{each}.{command}", *options).gigabytes
-                for each in paths
+                command_cost(command, path, "-o", f"{path}.{command}", *options).gigabytes
+                for path in paths
             )
             print(f"{command}: {many / few:.2f}× for {len(rows)} pairs; {many:.2f} GB")
 

@@ -21,8 +21,8 @@ def load(folder: str) -> Callable[[np.ndarray], np.ndarray]:
     @torch.inference_mode()
     def predict(pixels: np.ndarray) -> np.ndarray:
         output = network(**processor(pixels, return_tensors="pt"))
-        (found,) = processor.post_process_depth_estimation(output, [pixels.shape[:2]])
-        return found["predicted_depth"].numpy()
+        (result,) = processor.post_process_depth_estimation(output, [pixels.shape[:2]])
+        return result["predicted_depth"].numpy()
 
     return predict
 

@@ -38,15 +38,15 @@ def scores(depth: Depth, truth: np.ndarray) -> list[float]:
 
 
 def means(rows: dict[str, list[list[float]]]) -> dict[str, list[str]]:
-    return {name: [f"{each:.3f}" for each in np.nanmean(row, 0)] for name, row in rows.items()}
+    return {name: [f"{mean:.3f}" for mean in np.nanmean(row, 0)] for name, row in rows.items()}
 
 
 def small(manifest: Path) -> None:
     rows = defaultdict(list)
     for quality in QUALITIES:
-        models = [load(quality=quality, runtime=each) for each in ("tuned", "torch")]
+        models = [load(quality=quality, runtime=runtime) for runtime in ("tuned", "torch")]
         for photo, truth in (pair.read() for pair in read_manifest(manifest, "test")):
-            tuned, plain = (each.predict(photo) for each in models)
+            tuned, plain = (model.predict(photo) for model in models)
             difference = 100 * np.abs(tuned.values / plain.values - 1).mean()
             rows[quality].append([*scores(tuned, truth.values), difference])
             rows[f"{quality}, float32 torch"].append([*scores(plain, truth.values), 0])
@@ -54,7 +54,7 @@ def small(manifest: Path) -> None:
 
 
 def large(manifest: Path) -> None:
-    rows, models = defaultdict(list), {each: load(quality=each) for each in QUALITIES}
+    rows, models = defaultdict(list), {quality: load(quality=quality) for quality in QUALITIES}
     for photo, truth in (pair.read() for pair in read_manifest(manifest)):
         size = photo.pixels.shape[1::-1]
         downsampled = cv2.resize(

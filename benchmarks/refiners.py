@@ -19,14 +19,15 @@ import crispdepth
 from crispdepth import Depth, Model
 from crispdepth.data.manifest import read_manifest
 from crispdepth.evaluation.protocols import find_protocol
-from crispdepth.refiners.snap.inputs import to_log_depth
+from crispdepth.refiners.snap.refiner import to_log_depth
 
 PARTS = ("shrunk", "models", "ablations", "degraded")
 FIT = "scale-shift"
 
 
 def filtered(name: str, photo: np.ndarray, depth: Depth, radius: int) -> Depth:
-    log_depth, to_values = to_log_depth(depth.resized(*photo.shape[:2]))
+    full = depth.resized(*photo.shape[:2])
+    log_depth, to_values = to_log_depth(full.values, full.valid, full.kind)
     return Depth(to_values(FILTERS[name](photo, log_depth, radius)), depth.kind)
 
 
@@ -38,10 +39,10 @@ def downsampled(scenes: list[Scene]) -> None:
             nearest = distance_transform_edt(
                 ~scene.depth.valid, return_distances=False, return_indices=True
             )
-            size = [round(side / factor) for side in scene.truth.shape[::-1]]
+            size = [round(side / factor) for side in scene.depth.values.shape[::-1]]
             values = cv2.resize(scene.depth.values[*nearest], size, interpolation=cv2.INTER_AREA)
             small = Depth(values, scene.depth.kind)
-            table.add("Bilinear", scene, small.resized, *scene.truth.shape)
+            table.add("Bilinear", scene, small.resized, *scene.depth.values.shape)
             for name in FILTERS:
                 for radius in (
                     {factor} if name == "Toggle filter" else {factor // 2 or 1, factor, 2 * factor}
@@ -74,8 +75,8 @@ def models(scenes: list[Scene], name: str, model: Model) -> None:
     larger = equal_time(model, scenes[0].photo)
     for scene in scenes:
         plain = table.add("None", scene, model.predict, scene.photo, None, "none")
-        for each, radius in product(FILTERS, (2, 4, 8)):
-            table.add(each, scene, filtered, each, scene.photo, plain, radius, setting=radius)
+        for method, radius in product(FILTERS, (2, 4, 8)):
+            table.add(method, scene, filtered, method, scene.photo, plain, radius, setting=radius)
         table.add(
             f"{larger.resolution:.1f}× the resolution",
             scene,

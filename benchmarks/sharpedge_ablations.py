@@ -36,11 +36,11 @@ FULL, HALVED = "The whole method", "SACF keeps half, as in the paper"
 FILTERS = {
     "0.8": ("sound", Settings("sacf")),
     "half": ("sound", Settings("sacf", 0.96, keep=0.5)),
-    **{f"damaged_{each}": ("damaged", Settings("sacf", each)) for each in (0.6, 0.8, 0.9)},
+    **{f"damaged_{gamma}": ("damaged", Settings("sacf", gamma)) for gamma in (0.6, 0.8, 0.9)},
     # Two unrelated predictors seldom reach any γ, so they keep the share that is sound.
     **{
-        f"by_{each}": (each, Settings("sacf", 0.6, 2 / 3))
-        for each in ("saliency", "depth_saliency")
+        f"by_{column}": (column, Settings("sacf", 0.6, 2 / 3))
+        for column in ("saliency", "depth_saliency")
     },
 }
 NO_GRADIENT = {"gradient": 0, "gradient_anchor": 0}
@@ -67,7 +67,7 @@ VARIANTS: dict[str, dict[str, object]] = {
     "Bins alone": {**PLAIN, "design": design("bins", branches=1)},
     "Bins with the method": {"design": design("bins")},
     "Damaged: no filter": {"data": "damaged"},
-    **{f"Damaged: γ = {each}": {"data": f"damaged_{each}"} for each in (0.6, 0.8, 0.9)},
+    **{f"Damaged: γ = {gamma}": {"data": f"damaged_{gamma}"} for gamma in (0.6, 0.8, 0.9)},
     "Damaged: spectral-residual RGB saliency": {"data": "by_saliency"},
     "Damaged: depth-contrast RGB-D saliency": {"data": "by_depth_saliency"},
 }
@@ -78,13 +78,13 @@ def classical_saliency(pair: Pair, column: str) -> np.ndarray:
     """The photo's spectral residual (Hou and Zhang 2007), or what is nearer than its surround."""
     photo, depth = pair.read()
     if column == "saliency":
-        found = cv2.saliency.StaticSaliencySpectralResidual.create().computeSaliency(photo.pixels)[
-            1
-        ]
+        spectral = cv2.saliency.StaticSaliencySpectralResidual.create().computeSaliency(
+            photo.pixels
+        )[1]
     else:
         log_depth = fill_holes(log_depth_map(depth))
-        found = (cv2.blur(log_depth, (len(log_depth) // 2,) * 2) - log_depth).clip(0)
-    return cv2.convertScaleAbs(found, alpha=128 / (np.quantile(found, 0.85) + 1e-6))
+        spectral = (cv2.blur(log_depth, (len(log_depth) // 2,) * 2) - log_depth).clip(0)
+    return cv2.convertScaleAbs(spectral, alpha=128 / (np.quantile(spectral, 0.85) + 1e-6))
 
 
 def write_manifests(pairs: list[Pair], folder: Path) -> None:
@@ -94,8 +94,8 @@ def write_manifests(pairs: list[Pair], folder: Path) -> None:
     (folder / "maps").mkdir(exist_ok=True)
     for column in ("saliency", "depth_saliency"):
         rows = []
-        for at, pair in enumerate(damaged):
-            if not (path := folder / "maps" / f"{column}_{at}.png").exists():
+        for index, pair in enumerate(damaged):
+            if not (path := folder / "maps" / f"{column}_{index}.png").exists():
                 Image.fromarray(classical_saliency(pair, column)).save(path, compress_level=1)
             rows.append({**pair.columns, **pair.files, column: path})
         write_manifest(folder / f"{column}.csv", rows)
@@ -126,18 +126,18 @@ def hard_scenes(
 ) -> None:
     with (folder / "half" / SCORES).open(encoding="utf-8") as file:
         scores = list(csv.DictReader(file))
-    keep, rows = np.array([each["keep"] == "1" for each in scores]), {}
-    judged = np.array([float(each["judge"]) >= 0.5 for each in scores])
+    keep, rows = np.array([row["keep"] == "1" for row in scores]), {}
+    judged = np.array([float(row["judge"]) >= 0.5 for row in scores])
     held = hard_thirds(list(read_manifest(rooms, "test")))
     for name, trained, scored in zip(
         (*HARD, "All"), (*hard_thirds(pairs), ...), (*held, ...), strict=True
     ):
         errors = [
-            [np.array(seed["RMSE"])[scored].mean() for seed in runs[each]]
-            for each in (HALVED, FULL)
+            [np.array(seed["RMSE"])[scored].mean() for seed in runs[name]]
+            for name in (HALVED, FULL)
         ]
         rows[name] = [
-            *(f"{each[trained].mean():.0%}" for each in (keep, judged)),
+            *(f"{mask[trained].mean():.0%}" for mask in (keep, judged)),
             *map(spread, errors),
         ]
     show(
@@ -145,7 +145,7 @@ def hard_scenes(
         ["In SACF's half", "The judge keeps", "RMSE with half", "RMSE with all"],
         rows,
     )
-    fits = np.array([float(each["saliency_gradient"] or "nan") for each in scores])
+    fits = np.array([float(row["saliency_gradient"] or "nan") for row in scores])
     kept, dropped = np.nanmean(fits[keep]), np.nanmean(fits[~keep])
     print(f"\nS-measure of saliency and depth gradient: {kept:.3f} kept, {dropped:.3f} dropped.")
 
@@ -164,10 +164,15 @@ def fusion_weights(run: Path, rooms: Path, picture: Path) -> None:
         )
         weights.append(output.fusion_logits.softmax(1)[0, 0].numpy())
         panels.append(
-            np.vstack([cv2.resize(each, (320, 240)) for each in (photo, colourise(weights[-1]))])
+            np.vstack(
+                [cv2.resize(picture, (320, 240)) for picture in (photo, colourise(weights[-1]))]
+            )
         )
     Image.fromarray(np.hstack(panels[::2])).save(picture)
-    means, within = [each.mean() for each in weights], np.mean([each.std() for each in weights])
+    means, within = (
+        [weight.mean() for weight in weights],
+        np.mean([weight.std() for weight in weights]),
+    )
     print(
         f"\nThe saliency branch's mean weight in a photo is {min(means):.2f} to {max(means):.2f},"
     )
@@ -187,7 +192,7 @@ def main(
 ) -> None:
     pairs, runs, rows = read_manifest(train)[::every], {}, {}
     write_manifests(pairs, output)
-    rows_of_scenes = [{**each.columns, **each.files} for each in read_manifest(scenes)[:300]]
+    rows_of_scenes = [{**pair.columns, **pair.files} for pair in read_manifest(scenes)[:300]]
     write_manifest(output / "scenes.csv", rows_of_scenes)
     rendered = Source(output / "scenes.csv", 0.4, exact=True, metres=False, views=1)
     base = Recipe(
@@ -211,10 +216,10 @@ def main(
         rows[name] = [len(read_manifest(manifest)), *run_cells(runs[name])]
         # A seed fixes the first weights and the batches, so differences at one seed spread less.
         changes_by_seed = [
-            np.mean(each["AbsRel"]) - np.mean(full["AbsRel"])
-            for each, full in zip(runs[name], runs[FULL], strict=True)
+            np.mean(run["AbsRel"]) - np.mean(full["AbsRel"])
+            for run, full in zip(runs[name], runs[FULL], strict=True)
         ]
-        rows[name].append(", ".join(f"{each:+.3f}" for each in changes_by_seed))
+        rows[name].append(", ".join(f"{change:+.3f}" for change in changes_by_seed))
     show(
         f"{steps} steps, {seeds} seeds",
         ["Pairs", *COLUMNS, "AbsRel less the first row's, by seed"],

@@ -59,8 +59,8 @@ def operations() -> float:
     from torch.utils.flop_counter import FlopCounterMode
 
     model = crispdepth.load(WEIGHTS / "general", "cpu", runtime="torch")
-    for each in (model.viewer.encode, model.viewer.decode):
-        each.graph.requires_grad_(False)
+    for session in (model.predictor.trunk, model.predictor.decoder):
+        session.graph.requires_grad_(False)
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         model.predict(np.zeros((480, 640, 3), np.uint8))
     return counter.get_total_flops()
@@ -74,7 +74,9 @@ def peak() -> float:
     given = ov.opset13.parameter(square.shape, np.float32)
     model = ov.Model([ov.opset13.matmul(given, square, False, True)], [given])
     request = (
-        core().compile_model(model, "CPU", lower_precision(model, False)).create_infer_request()
+        core()
+        .compile_model(model, "CPU", lower_precision(model, "bfloat16"))
+        .create_infer_request()
     )
     request.set_input_tensor(ov.Tensor(square))
     return 2 * len(square) ** 3 / min(seconds(lambda: request.infer(share_outputs=True), 10))
@@ -89,7 +91,7 @@ def sized(scratch: Path, width: int, height: int) -> Path:
 def warm(scratch: Path) -> None:
     rows: dict[str, tuple[str, dict[str, str] | None]] = {
         "Peer": (str(scratch / "peer"), None),
-        **{f"`general`, {each}": ("general", {"quality": each}) for each in QUALITIES},
+        **{f"`general`, {quality}": ("general", {"quality": quality}) for quality in QUALITIES},
         "`general`, balanced, float32 torch": ("general", {"runtime": "torch"}),
         "`indoor`, balanced": ("indoor", {}),
     }
@@ -97,22 +99,24 @@ def warm(scratch: Path) -> None:
     for _ in range(2):
         for name, row in rows.items():
             times[name] += apart(warm_seconds, photo, *row)
-    found = {name: median(each) for name, each in times.items()}
-    table = {name: [f"{each:.3f}", f"{found['Peer'] / each:.1f}×"] for name, each in found.items()}
+    medians = {name: median(runs) for name, runs in times.items()}
+    table = {
+        name: [f"{took:.3f}", f"{medians['Peer'] / took:.1f}×"] for name, took in medians.items()
+    }
     show("A 640×480 photo, warm", ["Seconds", "Peer's speed"], table)
-    rate, most = apart(operations) / found["`general`, balanced"], apart(peak)
+    rate, most = apart(operations) / medians["`general`, balanced"], apart(peak)
     print(f"\n{rate / 1e9:.0f} GFLOP/s, {rate / most:.0%} of the peak of {most / 1e9:.0f}.")
 
 
 def commands(scratch: Path, photo: Path, times: int) -> dict[str, Cost]:
     runs = {"Peer": lambda: cost(PEER, scratch / "peer", photo, scratch / "peer.png")} | {
-        each: lambda each=each: command_cost(
-            "predict", photo, "-o", scratch / "out", "--quality", each
+        quality: lambda quality=quality: command_cost(
+            "predict", photo, "-o", scratch / "out", "--quality", quality
         )
-        for each in QUALITIES
+        for quality in QUALITIES
     }
     rounds = [{name: run() for name, run in runs.items()} for _ in range(times + 1)][1:]
-    return {name: Cost(*np.median([each[name] for each in rounds], 0)) for name in runs}
+    return {name: Cost(*np.median([round_[name] for round_ in rounds], 0)) for name in runs}
 
 
 def show_costs(title: str, costs: dict[str, Cost]) -> None:
@@ -146,14 +150,14 @@ def many(scratch: Path) -> None:
     peaks = []
     for count in (200, 2000):
         (folder := scratch / str(count)).mkdir()
-        for at in range(count):
-            sized(scratch, 400 + 2 * (at % 200), 480).rename(folder / f"{at}.jpg")
+        for index in range(count):
+            sized(scratch, 400 + 2 * (index % 200), 480).rename(folder / f"{index}.jpg")
         peaks.append(command_cost("predict", folder, "-o", f"{folder}.out").gigabytes)
     print(f"\n2,000 photos take {peaks[1] / peaks[0]:.2f}× the memory of 200: {peaks[1]:.2f} GB.")
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (warm, command, large, many)}
+    parts = {part.__name__: part for part in (warm, command, large, many)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     chosen = parser.parse_args().parts

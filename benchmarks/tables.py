@@ -11,7 +11,7 @@ def show(title: str, header: Sequence[str], rows: Mapping[str, Sequence[object]]
     ]
     print(
         f"\n### {title}\n",
-        *(f"| {' | '.join(map(str, each))} |" for each in lines),
+        *(f"| {' | '.join(map(str, cells))} |" for cells in lines),
         sep="\n",
         flush=True,
     )

@@ -53,31 +53,33 @@ def main(
             dpt,
             network(torch.from_numpy(dino)[None])[0, 0].numpy(),
         )
-        maps = [cv2.resize(each, shape[::-1], interpolation=cv2.INTER_AREA) for each in maps]
-        standard = np.stack([(each - each.mean()) / each.std() for each in maps])
+        maps = [cv2.resize(values, shape[::-1], interpolation=cv2.INTER_AREA) for values in maps]
+        standard = np.stack([(values - values.mean()) / values.std() for values in maps])
         return [np.tensordot(weights, standard, 1) for weights in MEANS.values()]
 
     by_name = {path.name.split(".")[0]: path for path in photos_under(references)}
     for photo in photos_under(photos):
         reference = read_reference(by_name[photo.name.split(".")[0]])[1::4, 1::4].copy()
-        found = means(photo, downsampled(read_photo(photo).pixels), reference.shape)
+        estimates = means(photo, downsampled(read_photo(photo).pixels), reference.shape)
         rows["Everyday disorder"].append(
-            [agreement(fitted(each, reference), reference)[0] for each in found]
+            [agreement(fitted(values, reference), reference)[0] for values in estimates]
         )
     for manifest in manifests:
         for pair in read_manifest(manifest):
             photo, depth = pair.read()
             truth = depth.values[::2, ::2].copy()
-            found = means(pair.image, photo.pixels, truth.shape)
-            aligned = (align(Depth(each, "disparity"), truth, "scale-shift") for each in found)
+            estimates = means(pair.image, photo.pixels, truth.shape)
+            aligned = (
+                align(Depth(values, "disparity"), truth, "scale-shift") for values in estimates
+            )
             rows[manifest.stem].append(
-                [standard_errors(each, truth)["abs_rel"] for each in aligned]
+                [standard_errors(values, truth)["abs_rel"] for values in aligned]
             )
     table = np.transpose([np.mean(scores, 0) for scores in rows.values()])
     show(
         "Teachers",
         list(rows),
-        {name: [f"{each:.4f}" for each in row] for name, row in zip(MEANS, table, strict=True)},
+        {name: [f"{value:.4f}" for value in row] for name, row in zip(MEANS, table, strict=True)},
     )
 
 

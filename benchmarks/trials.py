@@ -25,7 +25,7 @@ def scored_run(recipe: Recipe, folder: Path, rooms: Path, sharp: Path) -> Scores
     """Accuracy in metres on `rooms` (NYU's protocol), and edges on `sharp` after a fit."""
     if not (path := folder / "scores.json").exists():
         train(recipe, folder)
-        model, found = load(folder), []
+        model, results = load(folder), []
         for manifest, protocol, fit in (
             (rooms, "nyu-eigen", "none"),
             (sharp, "full", "scale-shift"),
@@ -36,12 +36,12 @@ def scored_run(recipe: Recipe, folder: Path, rooms: Path, sharp: Path) -> Scores
                 find_protocol(protocol),
                 fit,
             )
-            found.append([(each.predicted, each.truth) for each in pairs])
-        errors = [standard_errors(*each) for each in found[0]]
+            results.append([(pair.predicted, pair.truth) for pair in pairs])
+        errors = [standard_errors(*pair) for pair in results[0]]
         columns = [
-            *([each[name] for each in errors] for name in ("abs_rel", "rmse", "delta1")),
-            *([boundary_f1(*each, slack) for each in found[1]] for slack in (0, 1)),
-            [edge_abs_rel(*each) for each in found[1]],
+            *([error[name] for error in errors] for name in ("abs_rel", "rmse", "delta1")),
+            *([boundary_f1(*pair, slack) for pair in results[1]] for slack in (0, 1)),
+            [edge_abs_rel(*pair) for pair in results[1]],
         ]
         path.write_text(json.dumps(dict(zip(COLUMNS, columns, strict=True))))
         (folder / CHECKPOINT).unlink()
@@ -54,4 +54,4 @@ def spread(values: Sequence[float], digits: int = 3) -> str:
 
 
 def run_cells(seeds: Sequence[Scores]) -> list[str]:
-    return [spread([np.nanmean(each[name]) for each in seeds], COLUMNS[name]) for name in COLUMNS]
+    return [spread([np.nanmean(seed[name]) for seed in seeds], COLUMNS[name]) for name in COLUMNS]

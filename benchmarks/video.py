@@ -34,7 +34,9 @@ Clip = list[tuple[np.ndarray, np.ndarray]]
 
 def both_ways(clip: Clip) -> dict[str, list[Depth]]:
     rng, steadier = np.random.default_rng(0), Steadier()
-    frames = [np.uint8((each + rng.normal(0, NOISE, each.shape)).clip(0, 255)) for each, _ in clip]
+    frames = [
+        np.uint8((frame + rng.normal(0, NOISE, frame.shape)).clip(0, 255)) for frame, _ in clip
+    ]
     alone = list(load().predict_batch(frames))
     return dict(zip(WAYS, (alone, list(map(steadier, frames, alone))), strict=True))
 
@@ -47,23 +49,23 @@ def scores(depth: Depth, truth: np.ndarray) -> list[float]:
 
 def panned(photo: np.ndarray, truth: np.ndarray) -> Clip:
     rows, columns = np.subtract(truth.shape, np.multiply(PAN, FRAMES))
-    parts = (np.s_[at * PAN[0] :, at * PAN[1] :] for at in range(FRAMES))
-    return [(photo[each][:rows, :columns], truth[each][:rows, :columns]) for each in parts]
+    parts = (np.s_[index * PAN[0] :, index * PAN[1] :] for index in range(FRAMES))
+    return [(photo[part][:rows, :columns], truth[part][:rows, :columns]) for part in parts]
 
 
 def flicker(depths: list[Depth]) -> list[float]:
     """The change of each point's log depth from frame to frame: as it is, and less its median."""
-    levels = np.log([each.values for each in depths])
+    levels = np.log([depth.values for depth in depths])
     change = levels[1:, : -PAN[0], : -PAN[1]] - levels[:-1, PAN[0] :, PAN[1] :]
     rest = change - np.median(change, (1, 2), keepdims=True)
-    return [100 * np.abs(each).mean() for each in (change, rest)]
+    return [100 * np.abs(values).mean() for values in (change, rest)]
 
 
 def table(title: str, header: list[str], rows: dict[str, list[list[float]]]) -> None:
     show(
         title,
         header,
-        {name: [f"{each:.3f}" for each in np.mean(row, 0)] for name, row in rows.items()},
+        {name: [f"{mean:.3f}" for mean in np.mean(row, 0)] for name, row in rows.items()},
     )
 
 
@@ -72,8 +74,8 @@ def pans(manifest: Path) -> None:
     for photo, truth in (pair.read() for pair in read_manifest(manifest, "test")):
         clip = panned(photo.pixels, truth.values)
         for name, depths in both_ways(clip).items():
-            each = [scores(depths[at], clip[at][1]) for at in range(1, FRAMES, 3)]
-            rows[name].append([*flicker(depths), *np.mean(each, 0)])
+            measured = [scores(depths[index], clip[index][1]) for index in range(1, FRAMES, 3)]
+            rows[name].append([*flicker(depths), *np.mean(measured, 0)])
     header = ["Flicker, %", "Less scale, %", "AbsRel", "F1", "F1, 1 px", "Flying pixels, %"]
     table("Pans", header, rows)
 
@@ -86,31 +88,36 @@ def walk(seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     from crispdepth.data.scenes.render import render_scene
     from crispdepth.data.scenes.scene import Scene
 
-    def add_figure(at: int, scene: Scene, palette: Palette) -> None:
-        where = (scene.turn @ [0.05 * at - 0.3, 0, -1.7]) * [1, 0, 1]
+    def add_figure(index: int, scene: Scene, palette: Palette) -> None:
+        where = (scene.turn @ [0.05 * index - 0.3, 0, -1.7]) * [1, 0, 1]
         scene.objects.append(place(living.person(palette), where))
 
-    for at in range(12):
-        frame = render_scene([88, seed], scene_type="room", change=partial(add_figure, at))
+    for index in range(12):
+        frame = render_scene([88, seed], scene_type="room", change=partial(add_figure, index))
         yield frame.photo, frame.depth.values
 
 
 def moving(_: Path) -> None:
     """A trail is the share of a step that is left where the figure was in the last three frames."""
     rows = defaultdict(list)
-    clip = [each for seed in range(4) for each in walk(seed)]
+    clip = [frame for seed in range(4) for frame in walk(seed)]
     for name, depths in both_ways(clip).items():
         trails = []
-        for at in (at for at in range(len(clip)) if at % 12 >= 3):
-            truth, nearest = clip[at][1], np.min([each for _, each in clip[at - 3 : at]], 0)
+        for index in (index for index in range(len(clip)) if index % 12 >= 3):
+            truth, nearest = (
+                clip[index][1],
+                np.min([truth for _, truth in clip[index - 3 : index]], 0),
+            )
             was = nearest < truth / 1.2
-            left = np.log(truth / align(depths[at], truth, "scale-shift")) / np.log(
+            left = np.log(truth / align(depths[index], truth, "scale-shift")) / np.log(
                 truth / nearest, where=was, out=np.ones_like(truth)
             )
             trails.append(100 * np.mean(left[was] > 0.5))
-        cuts = [scores(depths[at], clip[at][1])[0] for at in range(12, len(clip), 12)]
-        each = np.mean([scores(depths[at], clip[at][1]) for at in range(2, len(clip), 3)], 0)
-        rows[name].append([np.mean(trails), np.mean(cuts), *each[:3]])
+        cuts = [scores(depths[index], clip[index][1])[0] for index in range(12, len(clip), 12)]
+        measured = np.mean(
+            [scores(depths[index], clip[index][1]) for index in range(2, len(clip), 3)], 0
+        )
+        rows[name].append([np.mean(trails), np.mean(cuts), *measured[:3]])
     table(
         "A moving figure, and cuts",
         ["Trail, %", "AbsRel after a cut", "AbsRel", "F1", "F1, 1 px"],
@@ -125,21 +132,24 @@ def memory(_: Path) -> None:
             with movie(
                 path := Path(folder, f"{count}.mp4"), {}, Fraction(1, 30), Fraction(30)
             ) as write:
-                for at in range(count):
-                    write(cv2.resize(np.roll(photo, 2 * at, 1), (640, 480)), Timing(at, at, 1))
+                for index in range(count):
+                    write(
+                        cv2.resize(np.roll(photo, 2 * index, 1), (640, 480)),
+                        Timing(index, index, 1),
+                    )
             peaks.append(
                 command_cost("predict", path, "-o", folder, "--format", "mp4,mkv,preview,npy")
             )
-    ratio, each = (
+    ratio, peak = (
         peaks[2].gigabytes / peaks[1].gigabytes,
         (peaks[2].seconds - peaks[1].seconds) / 360,
     )
     print(f"\n400 frames take {ratio:.2f}× the memory of 40: {peaks[2].gigabytes:.2f} GB.")
-    print(f"A frame takes {each:.2f} s.")
+    print(f"A frame takes {peak:.2f} s.")
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (memory, pans, moving)}
+    parts = {part.__name__: part for part in (memory, pans, moving)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

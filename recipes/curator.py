@@ -81,13 +81,13 @@ def example(
     values = np.where(known, np.exp(contrast * log_depth), np.nan) if known.any() else np.exp(true)
     maps, figures = evidence(at_working_size(frame.pixels, Depth(values, "relative")), frame.coarse)
     wrong, compared, subject = (
-        cv2.resize(each.astype(np.float32), HALF, interpolation=cv2.INTER_AREA)[None]
-        for each in (np.abs(log_depth - true) > 0.1, np.isfinite(log_depth - true), subject)
+        cv2.resize(plane.astype(np.float32), HALF, interpolation=cv2.INTER_AREA)[None]
+        for plane in (np.abs(log_depth - true) > 0.1, np.isfinite(log_depth - true), subject)
     )
     wrong /= compared.clip(1e-3)
     planes = {"maps": maps, "wrong": wrong, "subject": subject, "saliency": frame.saliency[None]}
     return {
-        **{name: each.astype(np.float16) for name, each in planes.items()},
+        **{name: plane.astype(np.float16) for name, plane in planes.items()},
         "figures": figures,
         "verdict": np.array(VERDICTS.index(verdict)),
     }
@@ -100,8 +100,8 @@ def examples(
     pairs, rng = read_manifest(manifest), np.random.default_rng(0)
     order = rng.permutation(len(pairs))[:most]
     other = read_frame(pairs[order[-1]], look)
-    for at in order:
-        frame = read_frame(pairs[at], look)
+    for index in order:
+        frame = read_frame(pairs[index], look)
         for verdict in ("sound", *rng.choice(list(FAULTS), 2, False, list(FAULTS.values()))):
             yield example(frame, other, verdict, is_exact, rng)
         other = frame
@@ -110,10 +110,10 @@ def examples(
 def batch_terms(network: Curator, batch: dict[str, Tensor]) -> dict[str, Tensor]:
     verdicts, wrong = network.judge(batch["maps"], batch["figures"])
     subject = network.saliency(batch["maps"], batch["saliency"])
-    found = subject.detach().float().sigmoid()
-    both = zip(batch["saliency"][:, 0].cpu().numpy(), found[:, 0].cpu().numpy(), strict=True)
-    measures = found.new_tensor([consistency(*each) for each in both])
-    passed = network.filter(batch["saliency"], found, batch["gamma"])
+    predicted = subject.detach().float().sigmoid()
+    both = zip(batch["saliency"][:, 0].cpu().numpy(), predicted[:, 0].cpu().numpy(), strict=True)
+    measures = predicted.new_tensor([consistency(*tensor) for tensor in both])
+    passed = network.filter(batch["saliency"], predicted, batch["gamma"])
     return {
         "verdict": F.cross_entropy(verdicts, batch["verdict"], label_smoothing=0.02),
         "wrong": F.binary_cross_entropy_with_logits(
@@ -141,15 +141,17 @@ def main(
         path = output / f"{manifest.stem}.examples"
         if not path.exists():
             made = list(examples(manifest, manifest in exact, look, pairs))
-            save_file({name: np.stack([each[name] for each in made]) for name in made[0]}, path)
+            save_file(
+                {name: np.stack([example[name] for example in made]) for name in made[0]}, path
+            )
         parts.append(load_file(path))
-    data = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+    data = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     chances = np.where(data["verdict"] == 0, 2, 1)
 
     def draw(number: int) -> dict[str, Tensor]:
         rng = np.random.default_rng(number)
         chosen = rng.choice(len(chances), BATCH, p=chances / chances.sum())
-        batch = {name: torch.from_numpy(each[chosen]) for name, each in data.items()}
+        batch = {name: torch.from_numpy(array[chosen]) for name, array in data.items()}
         axes = [axis for axis in (2, 3) if rng.random() < 0.5]
         for name in ("maps", "wrong", "subject", "saliency"):
             batch[name] = batch[name].flip(axes).float()

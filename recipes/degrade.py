@@ -30,7 +30,7 @@ def degrade(log_depth: np.ndarray, is_disparity: bool, rng: np.random.Generator)
     if (
         log_depth.shape[0] * 10 > shape[0] and rng.random() < 0.25
     ):  # someone has enlarged it already
-        method = rng.output([cv2.INTER_NEAREST_EXACT, cv2.INTER_LINEAR])
+        method = rng.choice([cv2.INTER_NEAREST_EXACT, cv2.INTER_LINEAR])
         log_depth = cv2.resize(log_depth, shape[::-1], interpolation=method)
     return log_depth
 
@@ -44,7 +44,7 @@ def downsampled(
 ) -> np.ndarray:
     """Resizing mixes the values that the file holds: depths, or their inverses."""
     sign = -1 if is_disparity else 1
-    method = rng.output(methods)
+    method = rng.choice(methods)
     size = [round(side / factor) for side in log_depth.shape[::-1]]
     return sign * np.log(cv2.resize(np.exp(sign * log_depth), size, interpolation=method))
 

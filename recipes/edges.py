@@ -14,14 +14,14 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.data import default_collate
 
-from crispdepth.curation.edges import find_edges
 from crispdepth.io.finding import photos_under
 from crispdepth.io.photo import read_photo
 from crispdepth.models.folder import save_weights
 from crispdepth.nn.device import find_device
 from crispdepth.nn.trunk import normalise_photo
-from crispdepth.refiners.ecfnet.edges import SOURCES, ZOOM
-from crispdepth.refiners.ecfnet.networks import EdgeDetector
+from crispdepth.refiners.ecfnet.edges import SOURCES, ZOOM, find_edges
+from crispdepth.refiners.ecfnet.networks import EdgeDetector, EdgeGraph
+from crispdepth.runtime.torch_session import TorchSession
 from crispdepth.training.augmentation import colour_jitter
 from crispdepth.training.fitting import Task, fit
 
@@ -34,7 +34,9 @@ def read_part(folder: Path, part: str) -> list[tuple[np.ndarray, np.ndarray]]:
     pairs = []
     for path in photos_under(folder / "images" / part):
         drawn = loadmat(folder / "groundTruth" / part / f"{path.stem}.mat")["groundTruth"][0]
-        lines = [cv2.dilate(each["Boundaries"][0, 0], np.ones((3, 3), np.uint8)) for each in drawn]
+        lines = [
+            cv2.dilate(sample["Boundaries"][0, 0], np.ones((3, 3), np.uint8)) for sample in drawn
+        ]
         pairs.append((read_photo(path).pixels, np.mean(lines, 0, dtype=np.float32)))
     return pairs
 
@@ -46,11 +48,11 @@ def example(photo: np.ndarray, label: np.ndarray, rng: np.random.Generator) -> l
     down, across, swap = *rng.choice([-1, 1], 2), int(rng.random() < 0.5)
     photo, label = (
         cv2.resize(
-            each[top:, left:][:side, :side][::down, ::across].swapaxes(0, swap),
+            picture[top:, left:][:side, :side][::down, ::across].swapaxes(0, swap),
             (CROP, CROP),
             interpolation=method,
         )
-        for each, method in ((photo, cv2.INTER_CUBIC), (label, cv2.INTER_LINEAR))
+        for picture, method in ((photo, cv2.INTER_CUBIC), (label, cv2.INTER_LINEAR))
     )
     return [colour_jitter(photo, rng.uniform(0.7, 1.4), rng.uniform(0.7, 1.1, 3)), label[None]]
 
@@ -69,7 +71,7 @@ def main(folder: Path, output: Path) -> None:
 
     def draw(number: int) -> list[Tensor]:
         rng = np.random.default_rng(number)
-        examples = [example(*pairs[at], rng) for at in rng.integers(len(pairs), size=BATCH)]
+        examples = [example(*pairs[index], rng) for index in rng.integers(len(pairs), size=BATCH)]
         return default_collate(examples)
 
     torch.manual_seed(0)
@@ -78,13 +80,14 @@ def main(folder: Path, output: Path) -> None:
     fit(task, output, find_device("auto"), lambda *_: None)
     save_weights(detector, output)
 
+    session = TorchSession(EdgeGraph(detector), "cpu")
     held = read_part(folder, "val")[::3]
     drawn = np.concatenate([label.ravel() for _, label in held]) > 0.3
     for source in SOURCES:
-        found = np.concatenate(
-            [find_edges(detector, photo, source).max(2).ravel() for photo, _ in held]
+        samples = np.concatenate(
+            [find_edges(session, photo, source).max(2).ravel() for photo, _ in held]
         )
-        ranked = drawn[np.argsort(-found, kind="stable")]
+        ranked = drawn[np.argsort(-samples, kind="stable")]
         precision = np.cumsum(ranked) / np.arange(1, len(ranked) + 1)
         print(f"{source}: average precision {precision[ranked].mean():.3f} on {len(held)} photos")
 

@@ -34,7 +34,7 @@ def sensed(log_depth: np.ndarray, is_exact: bool, rng: Rng) -> np.ndarray:
         holes = np.isnan(log_depth)
         log_depth = cv2.erode(np.nan_to_num(log_depth, nan=9), np.ones((rng.integers(1, 6),) * 2))
         y, x = np.indices(log_depth.shape, np.float32)
-        y, x = (each + _noise(log_depth.shape, 9, rng) * rng.uniform(0, 1.5) for each in (y, x))
+        y, x = (axis + _noise(log_depth.shape, 9, rng) * rng.uniform(0, 1.5) for axis in (y, x))
         log_depth = cv2.remap(log_depth, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         log_depth = np.where(holes | (log_depth > 8), np.nan, log_depth)
         log_depth = _warp(log_depth.shape, rng.uniform(0, 3), 0, cv2.BORDER_REPLICATE, rng)(

@@ -13,9 +13,9 @@ import torch
 from safetensors.torch import load_file
 
 from crispdepth.models.specs import GRAPHS, shipped_specs
-from crispdepth.runtime.graph import Graph, to_onnx
 from crispdepth.runtime.openvino_session import WEIGHT_PREFIX
 from crispdepth.runtime.spec import GraphSpec
+from crispdepth.runtime.torch_session import Graph, to_onnx
 
 
 def stored_names(graph: Graph, path: Path) -> dict[str, str]:

@@ -37,7 +37,7 @@ FARTHEST = 0.02
 
 
 def blurred(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
-    total, share = (cv2.GaussianBlur(each, (0, 0), sigma) for each in (values * weight, weight))
+    total, share = (cv2.GaussianBlur(plane, (0, 0), sigma) for plane in (values * weight, weight))
     return total / (share + 1e-20)
 
 
@@ -74,8 +74,20 @@ def with_clouds(sky: np.ndarray, is_farthest: np.ndarray) -> np.ndarray:
 
 
 def snapped(mask: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """A mask's outline is a polygon, up to two pixels off the photo's edge."""
-    return cv2.ximgproc.guidedFilter(pixels, mask, 2, 30) > 0.5
+    """A mask's outline is a polygon, up to two pixels off the photo's edge. This is the guided
+    filter with a colour guide, of radius 2 and ε 30."""
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return cv2.blur(values.reshape(*mask.shape, -1), (5, 5)).reshape(values.shape)
+
+    colours, mask = pixels.astype(np.float32), mask.astype(np.float32)
+    centre, share = mean(colours), mean(mask)
+    covariance = (
+        mean(colours[..., None] * colours[..., None, :]) - centre[..., None] * centre[..., None, :]
+    )
+    joint = mean(colours * mask[..., None]) - centre * share[..., None]
+    slope = np.linalg.solve(covariance + 30 * np.eye(3, dtype=np.float32), joint[..., None])[..., 0]
+    return (mean(slope) * colours).sum(2) + mean(share - (slope * centre).sum(2)) > 0.5
 
 
 def along_mask(
@@ -101,7 +113,7 @@ def make_label(
     """Inverse depth up to a scale, the sky, and the pixels in doubt."""
     size = pixels.shape[1::-1]
     near_depth, far_depth, foreground, sky = (
-        cv2.resize(each, size) for each in sharp.astype(np.float32)
+        cv2.resize(plane, size) for plane in sharp.astype(np.float32)
     )
     is_sky = np.where(foreground > 0, *clean_sky(sky, foreground, near_depth, far_depth)) > 0
     gap = far_depth - near_depth
@@ -110,7 +122,7 @@ def make_label(
     hard = np.maximum(is_sure, (gap / TALL - 0.5).clip(0, 1))
     own = np.exp(gap * (soft + hard * ((foreground > 0) - soft)) - far_depth)
     own[is_sky] = own.min() / BEYOND
-    smooth = np.mean([fitted(each, own) for each in others], 0)
+    smooth = np.mean([fitted(other, own) for other in others], 0)
     is_farthest = smooth < np.quantile(smooth, 0.02) + 0.06 * np.ptp(smooth)
     is_sky = with_clouds(is_sky, is_farthest) if is_sky.any() else is_sky
     own[is_sky] = own.min()
@@ -151,8 +163,8 @@ def pair_rows(folder: Path) -> list[dict[str, object]]:
         stem = depth.name.removesuffix("_depth.png")
         files = {"image": f"{stem}.jpg", "sky": f"{stem}_sky.png"}
         files |= {"saliency": f"{stem}_saliency.png", "normal_map": f"{stem}_normal.png"}
-        found = {name: folder / file for name, file in files.items() if (folder / file).exists()}
-        rows.append({**found, "depth": depth, "kind": "disparity"})
+        existing = {name: folder / file for name, file in files.items() if (folder / file).exists()}
+        rows.append({**existing, "depth": depth, "kind": "disparity"})
     return rows
 
 
@@ -185,7 +197,9 @@ def main(photos: Path, opinions: Path, head: Path, output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)
     network = loaded(LargeHead(), head)
     for path in sorted(photos.glob("*.jpg")):
-        is_seen = all(opinion_file(opinions, each, path).exists() for each in ("dino", "sharp"))
+        is_seen = all(
+            opinion_file(opinions, teacher, path).exists() for teacher in ("dino", "sharp")
+        )
         if is_seen and not (output / f"{path.stem}_depth.png").exists():
             label_photo(path, opinions, network, output / path.stem)
     write_manifest(output / "pairs.csv", pair_rows(output))

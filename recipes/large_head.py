@@ -21,7 +21,7 @@ from crispdepth.data.manifest import read_manifest
 from crispdepth.models.folder import save_weights
 from crispdepth.nn.layers import Head, Residual, conv, shuffle, upsample
 from crispdepth.nn.losses import gradient_matching, weighted_mean, weighted_moments
-from crispdepth.nn.muon import Muon
+from crispdepth.training.muon import Muon
 
 STEPS, BATCH, RATE, WIDTH = 1100, 8, 0.003, 96
 GATHERED = re.compile("[0-9a-f]{8}_")
@@ -79,7 +79,9 @@ def main(opinions: Path, output: Path, nyu: Path, redweb: Path) -> None:
         optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 20, 1 - step / STEPS)
         optimiser.zero_grad()
         for number in rng.choice(len(groups), 2, p=sizes / sizes.sum()):
-            chosen = [groups[number][at] for at in rng.integers(sizes[number], size=BATCH // 2)]
+            chosen = [
+                groups[number][index] for index in rng.integers(sizes[number], size=BATCH // 2)
+            ]
             features, truth, weight = map(torch.stack, zip(*chosen, strict=True))
             error = standardised(head(features), weight) - standardised(truth, weight)
             loss = weighted_mean(error.abs(), weight).mean()

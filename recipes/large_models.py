@@ -1,14 +1,14 @@
-"""DPT-Large and DINOv2-L, the two large teachers, at the speed that labelling on a CPU needs."""
+"""The large teachers, at the speed that labelling on a CPU needs."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import Dinov2Model, DPTForDepthEstimation
+from transformers import Dinov2Model, DPTForDepthEstimation, ZoeDepthForDepthEstimation
 
 from crispdepth.nn.grid import PATCH, resize_photo, token_grid
 from crispdepth.nn.trunk import normalise_photo
 
-DPT_TOKENS, DINO_TOKENS = 300, 320
+DPT_TOKENS, DINO_TOKENS, ZOE_TOKENS = 300, 320, 768
 DINO_LAYERS = (12, 18, 24)
 
 
@@ -85,3 +85,18 @@ class DinoLarge:
                 taps.append(patches / patches.abs().mean(1, keepdim=True))
         codes = (24 * torch.cat(taps, 1)).round().clamp(-127, 127).to(torch.int8)
         return codes.reshape(rows, columns, -1).numpy()
+
+
+class ZoeRooms:
+    """H×W×3 uint8 to metres as NYU's camera would see them, in the photo's own aspect."""
+
+    def __init__(self) -> None:
+        self.model = ZoeDepthForDepthEstimation.from_pretrained("Intel/zoedepth-nyu-kitti").eval()
+
+    @torch.no_grad()
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        rows, columns = token_grid(*pixels.shape[:2], ZOE_TOKENS, least=2)
+        photo = torch.from_numpy(resize_photo(pixels, 16 * rows, 16 * columns))
+        with torch.autocast("cpu"):
+            metres = self.model(photo.permute(2, 0, 1)[None] / 127.5 - 1).predicted_depth
+        return metres[0, ::4, ::4].half().numpy()

@@ -2,7 +2,7 @@
 
 python recipes/opinions.py dino data/opinions data/everyday/*.jpg
 
-The teacher is `dpt`, `dino`, or the folder of a SharpEdge model, whose files go under `sharp`.
+The teacher is `dpt`, `dino`, `zoe`, or a SharpEdge folder, whose files go under `sharp`.
 """
 
 import argparse
@@ -28,7 +28,8 @@ def sharp_teacher(folder: Path) -> Teacher:
     def opinion(pixels: np.ndarray) -> np.ndarray:
         (output,) = model.predictor.infer([pixels], model.grid(pixels), False, False)
         surfaces = [
-            cv2.resize(each, output.foreground.shape[::-1]) for each in (output.near, output.far)
+            cv2.resize(surface, output.foreground.shape[::-1])
+            for surface in (output.near, output.far)
         ]
         centred = np.stack(surfaces) - output.coarse.mean()
         return np.stack([*centred, output.foreground, output.sky]).astype(np.float16)
@@ -37,11 +38,11 @@ def sharp_teacher(folder: Path) -> Teacher:
 
 
 def open_teacher(name: str) -> tuple[str, Teacher]:
-    if name not in ("dpt", "dino"):
+    if name not in ("dpt", "dino", "zoe"):
         return "sharp", sharp_teacher(Path(name))
-    from large_models import DinoLarge, DptLarge
+    from large_models import DinoLarge, DptLarge, ZoeRooms
 
-    return name, DptLarge() if name == "dpt" else DinoLarge()
+    return name, {"dpt": DptLarge, "dino": DinoLarge, "zoe": ZoeRooms}[name]()
 
 
 def opinion_file(folder: Path, teacher: str, photo: Path) -> Path:

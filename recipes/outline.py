@@ -59,13 +59,16 @@ def wide_labels(log_depth: np.ndarray) -> np.ndarray:
     return np.uint8(255 * np.dstack([is_near, weight]))
 
 
-def read_scene(pair: Pair, model: SharpEdgeModel, climbs: int, rng: np.random.Generator) -> Scene:
+def read_scene(pair: Pair, model: SharpEdgeModel, passes: int, rng: np.random.Generator) -> Scene:
     photo, depth = pair.read()
-    size = [foreground // climbs for foreground in photo.pixels.shape[1::-1]]
+    size = [length // passes for length in photo.pixels.shape[1::-1]]
     tokens = size[0] * size[1] / (16 * rng.uniform(1.1, 2.2)) ** 2
     resolution = (min(tokens, 1300) / model.config.tokens) ** 0.5
-    (seen,) = model.at_resolution(resolution).look([photo.pixels])
-    foreground, gap = (cv2.resize(each, size) for each in (seen.foreground, seen.far - seen.near))
+    grid = model.at_resolution(resolution).grid(photo.pixels)
+    (output,) = model.predictor.infer([photo.pixels], grid, False, False)
+    foreground, gap = (
+        cv2.resize(plane, size) for plane in (output.foreground, output.far - output.near)
+    )
     places = np.argwhere((np.abs(foreground) < 0.5) & (gap > 0.04)).astype(np.int16)
     return Scene(
         photo.pixels, wide_labels(log_depth_map(depth)), foreground.astype(np.float16), places
@@ -80,8 +83,8 @@ def example(scenes: list[Scene], rng: np.random.Generator) -> list[np.ndarray]:
     top, left = corner.clip(0, np.subtract(scene.foreground.shape, CROP))
     down, across, swap = *rng.choice([-1, 1], 2), int(rng.random() < 0.5)
     foreground, photo, labels = (
-        each[top * by :, left * by :][: CROP * by, : CROP * by][::down, ::across].swapaxes(0, swap)
-        for each, by in (
+        plane[top * by :, left * by :][: CROP * by, : CROP * by][::down, ::across].swapaxes(0, swap)
+        for plane, by in (
             (scene.foreground[..., None], 1),
             (scene.photo, zoom),
             (scene.labels, zoom),
@@ -92,12 +95,12 @@ def example(scenes: list[Scene], rng: np.random.Generator) -> list[np.ndarray]:
     return [foreground, photo, labels.astype(np.float32) / 255]
 
 
-def upsampling_loss(found: Tensor, foreground: Tensor, labels: Tensor) -> Tensor:
+def upsampling_loss(predicted: Tensor, foreground: Tensor, labels: Tensor) -> Tensor:
     """Where the truth has no step, the logit is to stay smooth: the surfaces are blended there."""
     is_near, weight = labels.split(1, 1)
     smooth = F.avg_pool2d(foreground.clamp(-6, 6), 7, 1, 3, count_include_pad=False)
     target = torch.where(weight > 0.1, is_near, smooth.sigmoid())
-    loss = F.binary_cross_entropy_with_logits(found, target, reduction="none")
+    loss = F.binary_cross_entropy_with_logits(predicted, target, reduction="none")
     return 10 * (loss * weight.clamp_min(0.08))[..., RIM:-RIM, RIM:-RIM].mean()
 
 
@@ -106,12 +109,12 @@ def batch_terms(network: OutlineUpsampler, batch: list[list[Tensor]]) -> dict[st
         [foreground.permute(0, 3, 1, 2), normalise_photo(photo), labels.permute(0, 3, 1, 2)]
         for foreground, photo, labels in batch
     )
-    halved = [large[0], *(F.avg_pool2d(each, 2) for each in large[1:])]
+    halved = [large[0], *(F.avg_pool2d(entry, 2) for entry in large[1:])]
     foreground, photo, labels = map(torch.cat, zip(halved, small, strict=True))
-    found = network(photo, foreground)
-    first = upsampling_loss(found, foreground, labels)
+    predicted = network(photo, foreground)
+    first = upsampling_loss(predicted, foreground, labels)
     middle = np.s_[..., CROP // 2 : -CROP // 2, CROP // 2 : -CROP // 2]
-    foreground = upsample(found[:LARGE].detach(), 2)[middle]
+    foreground = upsample(predicted[:LARGE].detach(), 2)[middle]
     second = upsampling_loss(network(large[1][middle], foreground), foreground, large[2][middle])
     return {"first": first, "second": second}
 
@@ -119,16 +122,16 @@ def batch_terms(network: OutlineUpsampler, batch: list[list[Tensor]]) -> dict[st
 def main(output: Path, large: Path, small: list[Path], steps: int) -> None:
     model, rng = SharpEdgeModel(WEIGHTS / "general", find_backend()), np.random.default_rng(0)
     pools = [
-        [read_scene(pair, model, climbs, rng) for pair in read_manifest(manifest)]
-        for manifest, climbs in ((large, 2), *((each, 1) for each in small))
+        [read_scene(pair, model, passes, rng) for pair in read_manifest(manifest)]
+        for manifest, passes in ((large, 2), *((entry, 1) for entry in small))
     ]
-    twice, *once = ([each for each in pool if len(each.places) > 200] for pool in pools)
+    twice, *once = ([scene for scene in pool if len(scene.places) > 200] for pool in pools)
 
     def draw(number: int) -> list[list[Tensor]]:
         rng = np.random.default_rng(number)
         return [
             default_collate([example(twice, rng) for _ in range(LARGE)]),
-            default_collate([example(once[at % len(once)], rng) for at in range(SMALL)]),
+            default_collate([example(once[index % len(once)], rng) for index in range(SMALL)]),
         ]
 
     torch.manual_seed(0)

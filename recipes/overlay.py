@@ -37,7 +37,7 @@ class Layer(NamedTuple):
 
 def carried_out(light: np.ndarray, inside: np.ndarray) -> np.ndarray:
     weight = inside.astype(np.float32)[..., None]
-    total, share = (cv2.GaussianBlur(each, (7, 7), 1) for each in (light * weight, weight))
+    total, share = (cv2.GaussianBlur(plane, (7, 7), 1) for plane in (light * weight, weight))
     return np.where(inside[..., None], light, total / (share[..., None] + 1e-6))
 
 
@@ -73,7 +73,7 @@ def cut_out(pair: Pair, size: tuple[int, int], rng: np.random.Generator) -> Laye
     if known.sum() < 1000 or mask[0].any() or mask[:, [0, -1]].any():
         return None
     values = np.nan_to_num(depth.values) / np.median(depth.values[known > 0])
-    total, share = (cv2.GaussianBlur(each, (0, 0), 5) for each in (values * known, known))
+    total, share = (cv2.GaussianBlur(plane, (0, 0), 5) for plane in (values * known, known))
     shape = ((total + 1e-3) / (share + 1e-3)).clip(0.8, 1.25) ** 0.5
     left, top, columns, rows = cv2.boundingRect(mask.view(np.uint8))
     zoom = min(1.1, min(size) * rng.uniform(0.4, 0.95) / max(rows, columns))
@@ -92,8 +92,8 @@ def placed(layer: Layer, size: tuple[int, int], rng: np.random.Generator) -> Lay
     x, y = np.rint(np.subtract(size, SIDE) * rng.random(2))
     move = np.array([[across, 0, x + (SIDE - 1) * (across < 0)], [0, 1, y]], float)
     light, cover, disparity = (
-        cv2.warpAffine(each, move, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
-        for each in layer
+        cv2.warpAffine(plane, move, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+        for plane in layer
     )
     return Layer(light * rng.lognormal(0, 0.15, 3).astype(np.float32), cover, disparity)
 
@@ -131,8 +131,8 @@ def main(labelled: Path, output: Path, count: int, seed: int) -> None:
             continue
         rng, (photo, depth) = np.random.default_rng([seed, number]), pair.read()
         light, size, layers = to_light(photo.pixels), depth.values.shape[::-1], []
-        for at in rng.integers(len(subjects), size=rng.integers(3)):
-            layers.append(cut_out(subjects[at], size, rng))
+        for index in rng.integers(len(subjects), size=rng.integers(3)):
+            layers.append(cut_out(subjects[index], size, rng))
         if not any(layers) or rng.random() < 0.7:
             thin = rendered_layer(LAYERS * seed + int(rng.integers(LAYERS)), textures)
             layers.append(placed(thin, size, rng))

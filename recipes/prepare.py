@@ -37,8 +37,8 @@ def nyu(manifest: Path, output: Path) -> None:
     measured[45:471, 41:601] = True
     mask = save(measured, output / "nyu_mask.png")
     parts: dict[str, list[dict[str, object]]] = {"nyu": [], "nyu_held": []}
-    for number, pair in enumerate(sorted(read_manifest(manifest), key=lambda each: each.image)):
-        row = {**pair.columns, "image": pair.image, "depth": pair.depth, "mask": mask}
+    for number, pair in enumerate(sorted(read_manifest(manifest), key=lambda row: row.image)):
+        row = {**pair.columns, **pair.files, "mask": mask}
         parts["nyu_held" if number // 15 % 13 == 6 else "nyu"].append(row)
     parts["nyu_all"] = parts["nyu"] + parts["nyu_held"]
     for name, rows in parts.items():

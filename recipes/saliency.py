@@ -15,9 +15,9 @@ from crispdepth.io.finding import photos_under
 from crispdepth.io.photo import read_mask, read_photo
 from crispdepth.metrics.saliency import s_measure
 from crispdepth.models.folder import save_weights
-from crispdepth.nn.muon import Muon
 from crispdepth.nn.trunk import Trunk
 from crispdepth.sharpedge.heads import SaliencyPredictor
+from crispdepth.training.muon import Muon
 
 SIDE, STEPS, BATCH = 18, 300, 12
 
@@ -27,7 +27,7 @@ def main(images: Path, masks: Path, output: Path) -> None:
     trunk, photos = Trunk(), photos_under(images)[::2]
     tokens = torch.cat([trunk.encode(read_photo(path).pixels, (SIDE, SIDE))[0] for path in photos])
     truths = [read_mask(masks / f"{path.stem}.png") for path in photos]
-    small = [cv2.resize(each, (4 * SIDE,) * 2, interpolation=cv2.INTER_AREA) for each in truths]
+    small = [cv2.resize(mask, (4 * SIDE,) * 2, interpolation=cv2.INTER_AREA) for mask in truths]
     labels = torch.from_numpy(np.stack(small))[:, None]
     held = torch.arange(len(photos)) % 8 == 0
     training = (~held).nonzero()[:, 0]
@@ -45,8 +45,8 @@ def main(images: Path, masks: Path, output: Path) -> None:
 
     maps = predictor(tokens[held]).detach().sigmoid()[:, 0].numpy()
     scores = [
-        s_measure(cv2.resize(each, truth.shape[::-1]), truth > 0.5)
-        for each, truth in zip(maps, truths[::8], strict=True)
+        s_measure(cv2.resize(saliency, truth.shape[::-1]), truth > 0.5)
+        for saliency, truth in zip(maps, truths[::8], strict=True)
     ]
     print(f"S-measure on {len(scores)} held-back photos: {np.mean(scores):.3f}")
 

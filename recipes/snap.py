@@ -21,10 +21,10 @@ from crispdepth.data.manifest import read_manifest
 from crispdepth.data.pair import Pair
 from crispdepth.models.folder import save_weights
 from crispdepth.nn.device import find_device
-from crispdepth.nn.grid import fill_holes
+from crispdepth.nn.grid import domain_transform, fill_holes
 from crispdepth.nn.trunk import normalise_photo
-from crispdepth.refiners.snap.inputs import describe_input, to_log_depth, upsampled_inputs
 from crispdepth.refiners.snap.network import Snap, SnapInput
+from crispdepth.refiners.snap.refiner import describe_input, to_log_depth, upsampled_inputs
 from crispdepth.sharpedge.labels import foreground_label, log_depth_map
 from crispdepth.training.augmentation import photometric_augmentation
 from crispdepth.training.fitting import Task, fit
@@ -70,10 +70,8 @@ def with_prediction(scene: Scene, model: Model) -> Scene:
     trust = 1.01 - cv2.dilate(
         (foreground_label(scene.log_depth)[1] > 0.4).astype(np.float32), np.ones((7, 7))
     )
-    error, share = (
-        cv2.ximgproc.dtFilter(scene.log_depth, each, 7, 0.15, mode=cv2.ximgproc.DTF_RF)
-        for each in ((predicted - truth) * trust, trust)
-    )
+    weighted = np.dstack([(predicted - truth) * trust, trust])
+    error, share = cv2.split(domain_transform(scene.log_depth, weighted, 7, 0.15))
     target = truth + error / share
     return Scene(
         scene.photo, target, scene.known, scene.steps, predicted, depth.kind == "disparity"
@@ -85,21 +83,23 @@ def cut(scene: Scene, rng: np.random.Generator) -> list[np.ndarray]:
     room = np.subtract(scene.log_depth.shape, FIELD)
     corner = rng.integers(room + 1)
     if len(scene.steps) and rng.random() < 0.9:
-        corner = (rng.output(scene.steps) - FIELD // 2 + rng.integers(-30, 31, 2)).clip(0, room)
-    down, across, swap = *rng.output([-1, 1], 2), int(rng.random() < 0.5)
+        corner = (rng.choice(scene.steps) - FIELD // 2 + rng.integers(-30, 31, 2)).clip(0, room)
+    down, across, swap = *rng.choice([-1, 1], 2), int(rng.random() < 0.5)
     predicted = scene.log_depth if scene.predicted is None else scene.predicted
     return [
         np.ascontiguousarray(
-            each[corner[0] :, corner[1] :][:FIELD, :FIELD][::down, ::across].swapaxes(0, swap)
+            plane[corner[0] :, corner[1] :][:FIELD, :FIELD][::down, ::across].swapaxes(0, swap)
         )
-        for each in (scene.photo, scene.log_depth, scene.known, predicted)
+        for plane in (scene.photo, scene.log_depth, scene.known, predicted)
     ]
 
 
 def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarray]:
     trim = rng.integers(6, size=2) * (rng.random() < 0.6)  # a real factor is seldom whole
     rows, columns = FIELD - trim
-    photo, log_depth, known, predicted = (each[:rows, :columns].copy() for each in cut(scene, rng))
+    photo, log_depth, known, predicted = (
+        plane[:rows, :columns].copy() for plane in cut(scene, rng)
+    )
     gain, middle = np.float32(2 ** rng.uniform(-1, 0.7)), log_depth.mean()
     gain *= 1 if scene.log_depth[::16, ::16].std() > 0.12 else 2
     log_depth, predicted = (log_depth - middle) * gain, (predicted - middle) * gain
@@ -118,7 +118,7 @@ def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarra
     elif kind == "rough":
         small = degrade(log_depth, is_disparity, rng)
     else:
-        factor = rng.output([4, 8, 1.3 * 12.3 ** rng.random()], p=[0.27, 0.43, 0.3])
+        factor = rng.choice([4, 8, 1.3 * 12.3 ** rng.random()], p=[0.27, 0.43, 0.3])
         small = downsampled(
             log_depth, factor, is_disparity, rng, SAMPLED if kind == "sampled" else AVERAGED
         )
@@ -137,7 +137,7 @@ def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarra
         photometric_augmentation(photo[crop], rng, 0.15),
         about,
         *flags.reshape(2, 1, 1, 1),
-        *(each[:, *crop] for each in maps),
+        *(plane[:, *crop] for plane in maps),
     ]
 
 
@@ -151,14 +151,14 @@ def main(output: Path, scenes: Path, unseen: Path, real: Path, model: str, steps
     """`unseen` holds rendered scenes that `model` was not trained on."""
     base = load(model)
     rendered, fresh, photographed = (
-        list(map(read_scene, read_manifest(each))) for each in (scenes, unseen, real)
+        list(map(read_scene, read_manifest(manifest))) for manifest in (scenes, unseen, real)
     )
     exact = [rendered, photographed]
-    predicted = [[with_prediction(each, base) for each in part] for part in (fresh, photographed)]
+    predicted = [[with_prediction(scene, base) for scene in part] for part in (fresh, photographed)]
 
     def draw(number: int) -> list[Tensor]:
         rng, examples = np.random.default_rng(number), []
-        for kind in rng.output(list(KINDS), BATCH, p=list(KINDS.values())):
+        for kind in rng.choice(list(KINDS), BATCH, p=list(KINDS.values())):
             pool = (predicted if kind == "predicted" else exact)[int(rng.random() < REAL_SHARE)]
             examples.append(example(pool[rng.integers(len(pool))], kind, rng))
         return default_collate(examples)

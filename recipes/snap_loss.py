@@ -27,10 +27,10 @@ def _outline_loss(output: SnapOutput, truth: Tensor, known: Tensor) -> Tensor:
         for front, back in (pair, pair[::-1]):
             near, _, true_near, known_near = maps[front]
             _, far, true_far, known_far = maps[back]
-            found, true = height(far - near), height(true_far - true_near)
+            drawn, true = height(far - near), height(true_far - true_near)
             chance, weight = is_near[front] * (1 - is_near[back]), known_near.minimum(known_far)
-            hits = hits + (weight * chance * found.minimum(true)).sum((1, 2, 3))
-            total = total + (weight * (chance * found + true)).sum((1, 2, 3))
+            hits = hits + (weight * chance * drawn.minimum(true)).sum((1, 2, 3))
+            total = total + (weight * (chance * drawn + true)).sum((1, 2, 3))
     return ((total - 2 * hits) / (total + 30)).mean()
 
 

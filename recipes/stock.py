@@ -80,21 +80,21 @@ class Stock(nn.Module):
 
 def batch_terms(network: Stock, batch: Batch) -> dict[str, Tensor]:
     """Depth Anything's loss: L1 and gradients of disparity, each side shifted and scaled."""
-    truth, found = batch.targets, network(batch.seen[0])
+    truth, predicted = batch.targets, network(batch.inputs[0])
     centre = weighted_mean(truth.coarse, truth.coarse_weight)
 
     def disparity(log_depth: Tensor) -> Tensor:
-        return torch.where(truth.is_disparity, -log_depth, (centre - log_depth).clamp_max(4).exp())
+        return torch.where(truth.has_shift, -log_depth, (centre - log_depth).clamp_max(4).exp())
 
-    coarse = F.avg_pool2d(found, PATCH)
+    coarse = F.avg_pool2d(predicted, PATCH)
     mean, spread = weighted_moments(coarse, truth.coarse_weight)
     true_mean, true_spread = weighted_moments(disparity(truth.coarse), truth.coarse_weight)
     spread, true_spread = spread + 0.01, true_spread + 0.01
     side = truth.log_depth.shape[2] // CELL * PATCH
     window = torch.stack(
         [
-            each[:, y:, x:][:, :side, :side]
-            for each, (y, x) in zip(found, batch.corners * PATCH, strict=True)
+            values[:, y:, x:][:, :side, :side]
+            for values, (y, x) in zip(predicted, batch.corners * PATCH, strict=True)
         ]
     )
     window = F.interpolate(window, truth.log_depth.shape[2:], mode="bilinear")
@@ -102,7 +102,7 @@ def batch_terms(network: Stock, batch: Batch) -> dict[str, Tensor]:
         (values - mean) / spread - (disparity(log_depth) - true_mean) / true_spread
         for values, log_depth in ((coarse, truth.coarse), (window, truth.log_depth))
     )
-    negative = (-found).relu().mean() + 0.01 * spread.log().square().mean()
+    negative = (-predicted).relu().mean() + 0.01 * spread.log().square().mean()
     return {
         "layout": weighted_mean(coarse.abs(), truth.coarse_weight).mean() + negative,
         "detail": weighted_mean(fine.abs(), truth.weight).mean(),
@@ -115,7 +115,9 @@ def main(output: Path, config: Path, steps: int) -> None:
     batches = open_data(recipe, output, lambda *_: None).batches(recipe, recipe.trunk, device)
     trunk = Trunk(recipe.trunk)
     torch.manual_seed(recipe.seed)
-    network = Stock(trunk, torch.cat([batches.draw(at).seen[0].flatten(0, 2) for at in range(8)]))
+    network = Stock(
+        trunk, torch.cat([batches.draw(index).inputs[0].flatten(0, 2) for index in range(8)])
+    )
     task = Task(network, batches.draw, batch_terms, WEIGHTS, steps, recipe.learning_rate)
     fit(task, output, device)
     network.save(trunk, output)

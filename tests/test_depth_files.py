@@ -13,8 +13,8 @@ from PIL import Image
 from crispdepth import Camera, CrispdepthError, Depth, read_depth
 from crispdepth.cli.console import note
 from crispdepth.depth import KINDS
+from crispdepth.errors import silenced
 from crispdepth.io.atomic import atomic
-from crispdepth.io.quiet import silenced
 
 RAMP = np.linspace(1, 4, 12, dtype=np.float32).reshape(3, 4)
 maps = arrays(

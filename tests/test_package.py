@@ -1,5 +1,6 @@
 """The program as a separate process."""
 
+import inspect
 import json
 import os
 import socket
@@ -11,6 +12,7 @@ from PIL import Image
 
 from crispdepth.models.presets import SHIPPED, TERMS, WEIGHTS
 from crispdepth.nn.hub import HUB_TRUNK
+from crispdepth.sharpedge.network import SharpEdge
 
 MAIN = "from crispdepth.cli.main import main; main()"
 
@@ -92,3 +94,59 @@ def test_the_list_of_weights_gives_their_terms(cli):
     listed = cli("models").out
     assert set(SHIPPED) == {each.name for each in WEIGHTS.iterdir()}
     assert all(each in listed for each in (*SHIPPED, *TERMS.values()))
+
+
+WITHOUT_TORCH = (
+    "import sys; sys.modules.update(dict.fromkeys("
+    "['torch', 'transformers', 'onnx', 'onnxruntime', 'huggingface_hub']));"
+)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict {photo} -o {out} --runtime torch",
+        "predict {photo} -o {out} --device cuda",
+        "predict {photo} -o {out} --refiner ecfnet --runtime tuned",
+        "predict {photo} -o {out} --model some/hub-name",
+        "curate {scenes} -o {out}",
+        "export -o {out}.onnx",
+    ],
+)
+def test_without_torch_one_line_gives_the_install_command(tmp_path, scenes, command):
+    places = {"photo": scenes.with_name("000000.png"), "scenes": scenes, "out": tmp_path / "out"}
+    done = run(WITHOUT_TORCH + MAIN, *(word.format(**places) for word in command.split()))
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert 'pip install ".[torch]"' in line
+
+
+def test_the_presets_need_no_torch(tmp_path, scenes):
+    photo = scenes.with_name("000000.png")
+    commands = [
+        ["predict", photo, "-o", tmp_path / "a.exr", "--quality", "best"],
+        ["refine", photo, tmp_path / "a.exr", "-o", tmp_path / "b.exr"],
+        ["bokeh", photo, "-o", tmp_path / "a.jpg"],
+        ["evaluate", scenes, "--model", "indoor", "--json", tmp_path / "a.json"],
+    ]
+    code = "from crispdepth.cli.main import app\n" + "".join(
+        f"app({list(map(str, words))!r}, standalone_mode=False)\n" for words in commands
+    )
+    done = run(WITHOUT_TORCH + code, CRISPDEPTH_RUNTIME="tuned")
+    assert done.returncode == 0, done.stderr
+    assert sorted(os.listdir(tmp_path)) == ["a.exr", "a.jpg", "a.json", "b.exr"]
+
+
+def test_the_network_is_few_calls_from_the_command(cli, scenes, tiny_models, tmp_path, monkeypatch):
+    forward, stacks = SharpEdge.forward, []
+
+    def noted(*arguments):
+        frames = [
+            frame for frame in inspect.stack(0) if f"{os.sep}crispdepth{os.sep}" in frame.filename
+        ]
+        stacks.append([frame.function for frame in frames])
+        return forward(*arguments)
+
+    monkeypatch.setattr(SharpEdge, "forward", noted)
+    cli("predict", scenes.with_name("000000.png"), "-o", tmp_path, "--model", tiny_models.relative)
+    assert stacks[0].index("predict") + 2 <= 9

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from degrade import degrade
-from hypothesis import inputs, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
@@ -89,7 +89,7 @@ def test_a_flat_map_comes_back_flat(photo, kind, value):
 
 
 @settings(max_examples=8)
-@inputs(st.floats(1e-3, 1e4), st.floats(-50, 50))
+@given(st.floats(1e-3, 1e4), st.floats(-50, 50))
 def test_units_do_not_matter(scale, shift):
     photo, truth = disc(64)
     small = shrink(truth, 4)
@@ -102,7 +102,7 @@ def test_units_do_not_matter(scale, shift):
 
 
 @settings(max_examples=15)
-@inputs(st.integers(1, 70), st.integers(1, 70), st.floats(0.1, 2), st.integers(0, 99))
+@given(st.integers(1, 70), st.integers(1, 70), st.floats(0.1, 2), st.integers(0, 99))
 def test_any_size_stays_in_the_inputs_range(rows, columns, share, seed):
     rng = np.random.default_rng(seed)
     values = rng.uniform(1, 9, [max(1, round(side * share)) for side in (rows, columns)])
@@ -172,7 +172,7 @@ def test_auto_sharpens_a_blurry_model_and_none_leaves_it():
         model.predict(photo, refiner="sharp")
 
 
-@inputs(st.integers(0, 10_000), st.booleans())
+@given(st.integers(0, 10_000), st.booleans())
 def test_damage_keeps_the_aspect_and_about_the_values(seed, is_disparity):
     log_depth = np.log(disc(144)[1])
     spoiled = degrade(log_depth, is_disparity, np.random.default_rng(seed))

@@ -17,10 +17,9 @@ from crispdepth import CrispdepthError
 from crispdepth.io.cache import DiskCache, digest
 from crispdepth.nn.layers import Head, conv
 from crispdepth.runtime.backend import Backend
-from crispdepth.runtime.graph import Graph
 from crispdepth.runtime.openvino_session import OpenVinoSession, graph_cache
 from crispdepth.runtime.spec import GraphSpec
-from crispdepth.runtime.torch_session import TorchSession
+from crispdepth.runtime.torch_session import Graph, TorchSession
 
 MAPS = np.random.default_rng(0).random((4, 16, 5, 7), np.float32)
 

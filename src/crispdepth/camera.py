@@ -61,6 +61,7 @@ class Camera:
 
     @classmethod
     def from_exif(cls, focal: float | None) -> "Camera | None":
+        """From a focal length in pixels that EXIF gave, if it gave one."""
         return None if focal is None else cls(focal, source="exif")
 
     def scaled(self, down: float, across: float) -> "Camera":

@@ -28,6 +28,7 @@ SHIFTED_KINDS: tuple[Kind, ...] = ("disparity", "affine")
 
 
 def parse_kind(text: object) -> Kind:
+    """The kind that `text` names, in any case."""
     for kind in KINDS:
         if str(text).strip().lower() == kind:
             return kind
@@ -108,6 +109,7 @@ class Depth:
 
     @property
     def valid(self) -> np.ndarray:
+        """The H×W mask of the pixels that have a value."""
         return ~np.isnan(self.values)
 
     @property
@@ -121,6 +123,7 @@ class Depth:
 
     @property
     def has_shift(self) -> bool:
+        """Whether the kind has an unknown shift."""
         return self.kind in SHIFTED_KINDS
 
     def without(self, hidden: np.ndarray) -> "Depth":
@@ -141,6 +144,7 @@ class Depth:
         return np.array_equal(self.sky, _farthest(self))
 
     def tag(self, encoding: str) -> dict[str, object]:
+        """What a file of this `encoding` says about its values."""
         tag: dict[str, object] = {"kind": self.kind, "encoding": encoding}
         if self.camera is not None:
             tag["camera"] = asdict(self.camera)
@@ -242,6 +246,7 @@ def same_aspect(shape: tuple[int, ...], photo: tuple[int, ...]) -> bool:
 
 
 def check_scale(scale: float | None) -> None:
+    """Refuse one that is not a positive number."""
     if scale is not None and not 0 < scale < math.inf:
         raise CrispdepthError(f"scale is a positive number, not {scale}")
 
@@ -266,6 +271,7 @@ def read_depth(
 def decode_depth(
     file: Stored, path: object, kind: str | None, scale: float | None, missing: float | None
 ) -> Depth:
+    """Give stored numbers their kind and units. The options are those of `read_depth`."""
     stored, tag, holes = file
     if kind is None and "kind" not in tag:
         raise CrispdepthError(

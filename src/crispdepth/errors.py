@@ -1,8 +1,12 @@
-"""How work reports back: the one exception that crispdepth raises on purpose, and progress."""
+"""How work reports back: the one exception that crispdepth raises on purpose, progress, and
+keeping what C libraries print off the terminal.
+"""
 
+import os
 import re
+import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 Report = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is."""
@@ -13,6 +17,7 @@ class CrispdepthError(ValueError):
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a `value` that is not among `choices`."""
     if value not in choices:
         raise CrispdepthError(f"{name} is one of {', '.join(map(str, choices))}, not {value!r}")
 
@@ -39,6 +44,7 @@ MAX_PIXELS = 200_000_000
 
 
 def check_size(width: int, height: int, name: object) -> None:
+    """Refuse a picture with no pixels, or with over 200 million."""
     if width * height > MAX_PIXELS:
         raise CrispdepthError(f"{name}: {width}×{height} is over the limit of 200 megapixels")
     if width * height == 0:
@@ -54,3 +60,20 @@ def needs_extra(name: str, purpose: str) -> Iterator[None]:
         raise CrispdepthError(
             f'{purpose} needs {error.name}; in the checkout, run: pip install ".[{name}]"'
         ) from error
+
+
+STDERR_LOCK = threading.Lock()
+"""Held while the process's stderr leads nowhere. Another thread takes it to be heard."""
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Discard all that is printed, by C libraries too."""
+    with STDERR_LOCK, open(os.devnull, "w", encoding="utf-8") as nowhere, redirect_stdout(nowhere):
+        stderr = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)

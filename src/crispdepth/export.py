@@ -28,16 +28,18 @@ from crispdepth.models.folder import read_model, read_trunk
 from crispdepth.models.presets import find_model, is_foreign_model
 from crispdepth.nn.grid import CELL, grid_for, resize_photo
 from crispdepth.nn.traced_ops import TRACED, filled, resized_photo, rounded_up, window
-from crispdepth.refiners.snap.inputs import STRIDE, to_log_depth, upsampled_inputs
 from crispdepth.refiners.snap.refiner import (
     LEAST_PIXELS,
     MAX_UPSAMPLING,
     SOFTEST,
+    STRIDE,
     WORTH_A_PASS,
     edge_width,
     held_to_planes,
+    to_log_depth,
+    upsampled_inputs,
 )
-from crispdepth.runtime.graph import Graph, blank_photos, to_onnx
+from crispdepth.runtime.torch_session import Graph, blank_photos, to_onnx
 from crispdepth.sharpedge.graphs import EXAMPLE_GRID, CoarseGraph, DecoderGraph, TrunkGraph
 from crispdepth.sharpedge.postprocess import LEEWAY, compose, near_share
 from crispdepth.sharpedge.predictor import DecoderOutput
@@ -235,11 +237,11 @@ def _difference(content: bytes, names: Sequence[str], original: _Original) -> fl
     photos, differences = [data.astronaut(), data.coffee()], []
     for count, *size in _TRIALS:
         given, wanted = zip(
-            *(original(resize_photo(each, *size)) for each in photos[:count]), strict=True
+            *(original(resize_photo(photo, *size)) for photo in photos[:count]), strict=True
         )
         inputs = dict(zip(names, map(np.stack, zip(*given, strict=True)), strict=True))
-        (found,) = session.run(["depth"], inputs)
-        differences.extend(np.abs(found / np.stack(wanted) - 1).mean((1, 2)))
+        (exported,) = session.run(["depth"], inputs)
+        differences.extend(np.abs(exported / np.stack(wanted) - 1).mean((1, 2)))
     return float(np.max(differences))
 
 

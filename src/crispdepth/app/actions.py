@@ -20,6 +20,9 @@ from crispdepth.models import load, refine
 
 @dataclass
 class Visit:
+    """What one browser tab has open. Each result belongs to one state of it, and to no later
+    one."""
+
     photo: Path | None = None
     depth_file: Path | None = None
     settings: tuple[object, ...] | None = None
@@ -33,10 +36,12 @@ class Visit:
     """It counts every change that a download depends on."""
 
     def start_over(self) -> None:
+        """Drop the result, and whatever is still being made for it."""
         self.work, self.settings = None, None
         self.turn, self.edits = self.turn + 1, self.edits + 1
 
     def take_photo(self, path: Path) -> None:
+        """Open another photo, with no depth file and no focus."""
         self.photo, self.depth_file, self.focus = path, None, None
         self.start_over()
 
@@ -57,10 +62,13 @@ _RESULTS = (
 
 
 def paragraphs(*lines: str) -> str:
+    """Lines of text as escaped HTML."""
     return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
 class Actions:
+    """The page's actions. `folder` holds uploads and results."""
+
     def __init__(self, folder: Path, first_model: str, device: str) -> None:
         self.folder, self.device = folder, device
         self.opened = lru_cache(2)(lambda name, quality: load(name, device, None, quality))
@@ -91,6 +99,7 @@ class Actions:
         }
 
     def take_depth(self, visit: Visit, path: str | None = None) -> Changes:
+        """Use this depth file, or none, and clear the results."""
         visit.depth_file = None if path is None else Path(path)
         visit.start_over()
         label = DEPTH if path is None else f"Depth: {Path(path).name}"
@@ -107,6 +116,7 @@ class Actions:
         return dict.fromkeys((*_RESULTS, "caption"))
 
     def start(self, visit: Visit, ticked: list[str], *settings: Any) -> Changes:
+        """Predict or refine with these settings, unless that is done."""
         if visit.photo is None or visit.settings == settings:
             return {}
         visit.settings, turn = settings, visit.turn
@@ -146,6 +156,7 @@ class Actions:
         return Work(photo, depth, theirs, path.stem, self.folder)
 
     def measure(self, visit: Visit, click: tuple[int, int]) -> Changes:
+        """Show the distance at a click."""
         if (work := visit.work) is None:
             return {}
         place = work.place(click)
@@ -155,6 +166,7 @@ class Actions:
         }
 
     def aim(self, visit: Visit, click: tuple[int, int]) -> Changes:
+        """Move the focus to a click."""
         visit.focus = None if visit.work is None else visit.work.place(click)
         return self.edit(visit)
 
@@ -164,6 +176,7 @@ class Actions:
         return {"files": None, "faults": None}
 
     def blur(self, visit: Visit, aperture: float) -> Changes:
+        """Show the bokeh. `aperture` is in percent of the longer side."""
         if (work := visit.work) is None:
             return {}
         focus = visit.focus
@@ -178,6 +191,7 @@ class Actions:
         return {}
 
     def build(self, visit: Visit, ratio: float) -> Changes:
+        """Show the mesh, once its tab is open."""
         if (work := visit.work) is None or not visit.is_3d_shown:
             return {}
         model, fault = self.tried(lambda: str(work.model(ratio)))

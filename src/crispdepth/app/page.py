@@ -84,6 +84,7 @@ def _lay_out(first_model: str) -> SimpleNamespace:
 
 
 def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
+    """The whole page, with its listeners. `folder` holds uploads and results."""
     actions = Actions(folder, first_model, device)
     with gr.Blocks(analytics_enabled=False, title="crispdepth", delete_cache=(3600, 86400)) as page:
         visit, parts = gr.State(Visit()), _lay_out(first_model)

@@ -21,7 +21,7 @@ def serve(port: int, model: str, device: str, announce: Callable[[str], None]) -
     except OSError as error:
         raise CrispdepthError(f"port {port}: {first_line(error)}; give --port") from error
     with listener, tempfile.TemporaryDirectory(prefix="crispdepth-") as folder:
-        for name in [each for each in os.environ if each.startswith("GRADIO_")]:
+        for name in [key for key in os.environ if key.startswith("GRADIO_")]:
             del os.environ[name]  # they can share the page, or open folders to it
         os.environ |= {"GRADIO_ANALYTICS_ENABLED": "False", "GRADIO_TEMP_DIR": folder}
         import uvicorn
@@ -45,7 +45,7 @@ def _site(folder: Path, port: int, model: str, device: str) -> Any:
     @site.middleware("http")
     async def guard(request: Request, answer: Any) -> Response:
         """Other sites' pages are turned away, even under a name that resolves to this machine."""
-        host, origin = (request.headers.get(each) for each in ("host", "origin"))
+        host, origin = (request.headers.get(name) for name in ("host", "origin"))
         if host not in hosts or origin not in (None, f"http://{host}"):
             return Response(status_code=403)
         response = await answer(request)

@@ -24,6 +24,8 @@ _LEGEND_COLOURS = 12
 
 
 class Offer(NamedTuple):
+    """A download: how its name ends, and what it holds."""
+
     ending: str
     holds: str
 
@@ -43,6 +45,8 @@ Focus = tuple[float, float] | None
 
 @dataclass(frozen=True)
 class Work:
+    """A photo with its depth."""
+
     photo: Photo
     depth: Depth
     theirs: Depth | None
@@ -51,11 +55,13 @@ class Work:
     folder: Path
 
     def shown(self, values: np.ndarray, method: int = cv2.INTER_AREA) -> np.ndarray:
+        """A map or picture at the size that the page shows."""
         shape = self.depth.values.shape
         size = [max(1, round(side * min(1, _SHOWN_SIDE / max(shape)))) for side in shape[::-1]]
         return cv2.resize(values, size, interpolation=method)
 
     def comparison(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slider's two RGB pictures."""
         sharp = self.shown(self.depth.inverse, cv2.INTER_NEAREST_EXACT)
         span = display_range(sharp)
         if self.theirs is None:
@@ -81,6 +87,7 @@ class Work:
         return max(0, click[0] + 0.5) / columns, max(0, click[1] + 0.5) / rows
 
     def distance(self, place: tuple[float, float]) -> str:
+        """The depth at a place, in words."""
         depth, (x, y) = self.depth, _pixel(place, self.depth) or (0, 0)
         value = depth.values[int(y), int(x)]
         if depth.sky is not None and depth.sky[int(y), int(x)]:
@@ -114,17 +121,19 @@ class Work:
 
     @property
     def downloads(self) -> dict[str, Offer]:
+        """What can be made of this depth, by name."""
         depth = self.depth
         maps = {
-            f"Depth: {name}": Offer(each.ending, each.holds)
-            for name, each in FORMATS.items()
-            if each.lacking(depth.kind, depth.extras) is None
+            f"Depth: {name}": Offer(format.ending, format.holds)
+            for name, format in FORMATS.items()
+            if format.lacking(depth.kind, depth.extras) is None
         }
         if self.photo.alpha is not None:  # a JPEG would lose it
             return maps | _EFFECTS | {"Bokeh": _EFFECTS["Bokeh"]._replace(ending="_bokeh.png")}
         return maps | _EFFECTS
 
     def download(self, name: str, focus: Focus, aperture: float, ratio: float) -> Path:
+        """Write one of `downloads` at the photo's full size."""
         photo, depth, path = self.photo, self.depth, self._path(self.downloads[name].ending)
         match name.split(": "):
             case ["Depth", chosen]:

@@ -130,8 +130,8 @@ def _batches(jobs: Sequence[Job], most: int) -> Iterator[Sequence[Job]]:
     """Large photos go in smaller batches."""
     start = 0
     while start < len(jobs):
-        pixels = accumulate(photo_pixels(each.photo) for each in jobs[start : start + most])
-        count = max(1, sum(each <= _BATCH_PIXELS for each in pixels)) if most > 1 else 1
+        pixels = accumulate(photo_pixels(job.photo) for job in jobs[start : start + most])
+        count = max(1, sum(total <= _BATCH_PIXELS for total in pixels)) if most > 1 else 1
         yield jobs[start : start + count]
         start += count
 
@@ -141,7 +141,7 @@ def run_clips(
 ) -> int:
     """Run the jobs that are clips, and return how many failed. `stream` gives frames' depths."""
     failed = 0
-    for job in (each for each in jobs if is_clip(each.photo)):
+    for job in (job for job in jobs if is_clip(job.photo)):
         try:
             with reporter() as show, made_from(origin_of(job.photo)):
                 run_clip(job, partial(stream, job), options, show)
@@ -154,17 +154,20 @@ def run_clips(
 
 
 def save_depth(job: Job, photo: Photo, depth: Depth, matte: bool) -> None:
+    """Write each of the job's formats."""
     for name, path in job.outputs.items():
         save_map(path, name, photo, depth, matte)
 
 
 def check_matte(jobs: Sequence[Job], matte: bool) -> None:
+    """Refuse `--matte` where no output has room for it."""
     if matte and "exr" not in jobs[0].outputs:
         raise CrispdepthError("--matte goes into EXR files; give --format exr")
 
 
 def report(jobs: Sequence[Job], failed: int, result: str, output: Path) -> None:
-    kinds = sorted({"video" if is_clip(each.photo) else "photo" for each in jobs})
+    """Say what was written, and what the files hold."""
+    kinds = sorted({"video" if is_clip(job.photo) else "photo" for job in jobs})
     several = f"{len(jobs) - failed} of {len(jobs)} {'s and '.join(kinds)}s"
     done = several if len(jobs) > 1 else f"1 {kinds[0]}"
     held = {format.name: format.holds for job in jobs for format in job.plan if format.holds}

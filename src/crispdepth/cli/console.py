@@ -18,9 +18,8 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from crispdepth.errors import Report, first_line, is_out_of_memory
+from crispdepth.errors import STDERR_LOCK, Report, first_line, is_out_of_memory
 from crispdepth.io.formats import FORMATS
-from crispdepth.io.quiet import STDERR_LOCK
 
 _QUIET_SECONDS = 20
 MODELS = "general (relative depth), indoor (metres), a trained folder, or a transformers model."
@@ -70,15 +69,19 @@ Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 def printable(text: str) -> str:
     """A file's name may hold line breaks or terminal codes."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in text
+    )
 
 
 def note(text: str) -> None:
+    """Print one line on stderr."""
     with STDERR_LOCK:
         typer.echo(printable(text), err=True)
 
 
 def print_error(error: Exception) -> None:
+    """Print an error as one line on stderr."""
     if isinstance(error, OSError):
         name = error.filename2 or error.filename
         note(f"error: {name}: {first_line(error)}" if name else f"error: {first_line(error)}")
@@ -94,6 +97,7 @@ def is_first_process() -> bool:
 
 
 def progress_bar() -> Progress:
+    """On stderr, if that is a terminal."""
     console = Console(stderr=True)
     return Progress(
         TextColumn("{task.description}", markup=False),

@@ -70,8 +70,8 @@ def bokeh(
     photo, point = read_photo(image), None if focus is None else _point(focus)
     check_focus(point, photo.pixels.shape)
     source = DepthSource(depth, ReadOptions(kind, scale, missing, channel), model, quality, device)
-    found = source.depth_of(photo)
-    save_picture(output, effects.bokeh(photo, found, point, aperture, highlights), photo)
+    scene_depth = source.depth_of(photo)
+    save_picture(output, effects.bokeh(photo, scene_depth, point, aperture, highlights), photo)
     note(f"Wrote {output}")
 
 
@@ -122,11 +122,11 @@ def cloud(
     camera = None if focal is None else Camera(focal)
     camera = camera if fov is None else Camera.from_fov(fov, photo.pixels.shape[1])
     source = DepthSource(depth, ReadOptions(kind, scale, missing, channel), model, quality, device)
-    found = source.depth_of(photo, camera)
-    camera = camera or own_camera(photo, found)
+    scene_depth = source.depth_of(photo, camera)
+    camera = camera or own_camera(photo, scene_depth)
     if centre is not None:
         camera = Camera(camera.fx, camera.fy, *centre, camera.source)
-    made = point_cloud(photo, found, camera, mesh, ratio, max_points)
+    made = point_cloud(photo, scene_depth, camera, mesh, ratio, max_points)
     made.save(output)
     lens = f"focal length {camera.fx:.0f} px ({camera.source})"
     note(f"Wrote {len(made.points):,} points to {output}; {lens}")
@@ -163,10 +163,10 @@ def photo3d(
     check_output(output, (".mp4", *PICTURES), overwrite, image, depth)
     photo = read_photo(image)
     source = DepthSource(depth, ReadOptions(kind, scale, missing, channel), model, quality, device)
-    found = source.depth_of(photo)
+    scene_depth = source.depth_of(photo)
     if output.suffix.lower() == ".mp4":
         with reporter() as report:
-            save_loop(output, photo, found, shift, seconds, report)
+            save_loop(output, photo, scene_depth, shift, seconds, report)
     else:
-        save_picture(output, stereo_pair(photo, found, shift), photo)
+        save_picture(output, stereo_pair(photo, scene_depth, shift), photo)
     note(f"Wrote {output}")

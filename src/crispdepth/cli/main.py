@@ -50,6 +50,7 @@ def _options(
 
 
 def main() -> None:
+    """Run the program. Bad input ends it with one line and the status 1."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     for name in ("SIGTERM", "SIGHUP"):  # so that cleanup runs, also when the terminal closes
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:

@@ -13,8 +13,8 @@ from crispdepth.models.presets import SHIPPED, TERMS, WEIGHTS
 
 def list_models() -> None:
     """List the shipped weights, and the terms of the data that they learned from."""
-    for name, each in SHIPPED.items():
-        typer.echo(f"{name:<10}{each.job:<40}{', '.join(each.data)}")
+    for name, record in SHIPPED.items():
+        typer.echo(f"{name:<10}{record.job:<40}{', '.join(record.data)}")
     typer.echo("\nThe code's licence does not cover the data's terms.")
     for name, terms in TERMS.items():
         typer.echo(f"{name:<12}{terms}")

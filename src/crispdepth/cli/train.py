@@ -63,7 +63,7 @@ def train(
     else:
         recipe = Recipe() if config is None else read_recipe(config)
         if data is not None and data.resolve() not in [
-            each.manifest.resolve() for each in recipe.data
+            source.manifest.resolve() for source in recipe.data
         ]:
             recipe = replace(recipe, data=(Source(data), *recipe.data))
         if steps is not None and minutes is not None:

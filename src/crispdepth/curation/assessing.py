@@ -8,8 +8,15 @@ import cv2
 import numpy as np
 import torch
 
-from crispdepth.curation.edges import REACH, best_move, gradient_correlation
-from crispdepth.curation.evidence import HOLES, WorkingPair, at_working_size, evidence
+from crispdepth.curation.evidence import (
+    HOLES,
+    REACH,
+    WorkingPair,
+    at_working_size,
+    best_move,
+    evidence,
+    gradient_correlation,
+)
 from crispdepth.curation.networks import VERDICTS, Curator
 from crispdepth.data.pair import Pair, read_map
 from crispdepth.models.builders import saliency_predictor
@@ -20,6 +27,8 @@ from crispdepth.sharpedge.sacf import consistency, gradient_consistency
 
 
 class FeatureExtractor:
+    """What a photo alone says: its subject, and its coarse depth."""
+
     def __init__(self, device: torch.device) -> None:
         config, network = read_model(find_model(DEFAULT_MODEL))
         self.trunk, self.network = (
@@ -52,6 +61,8 @@ _SOUND_ODDS = math.log(4)
 
 @dataclass(frozen=True)
 class LoadedPair:
+    """A pair with its maps at the working size."""
+
     pair: Pair
     shape: tuple[int, ...]
     working: WorkingPair | None
@@ -64,6 +75,7 @@ class LoadedPair:
 
 
 def load_pair(pair: Pair) -> LoadedPair:
+    """Read a pair's files."""
     photo, depth = pair.read()
     working = at_working_size(photo.pixels, depth) if depth.valid.any() else None
     return LoadedPair(pair, depth.values.shape, working)
@@ -71,6 +83,8 @@ def load_pair(pair: Pair) -> LoadedPair:
 
 @dataclass(frozen=True)
 class Assessment:
+    """What the networks make of one pair."""
+
     measures: dict[str, float]
     fault: str
     """The likeliest, even if the pair is likelier to be sound."""
@@ -161,18 +175,22 @@ class Offset:
     """Whether it is large enough to matter, and most pairs agree on it."""
 
     def apply(self, pair: Pair) -> Pair:
+        """The pair with this offset added, if the set shares it."""
         if not self.is_shared:
             return pair
         return replace(pair, offset=(pair.offset[0] + self.move[0], pair.offset[1] + self.move[1]))
 
 
 def shared_offset(pairs: Iterable[LoadedPair]) -> Offset:
-    found = [(each.working.agreement, each.in_pixels(np.ones(2))) for each in pairs if each.working]
-    if not found:
+    """The offset that best fits all of these pairs."""
+    measured = [
+        (pair.working.agreement, pair.in_pixels(np.ones(2))) for pair in pairs if pair.working
+    ]
+    if not measured:
         return Offset()
-    surfaces, scales = zip(*found, strict=True)
+    surfaces, scales = zip(*measured, strict=True)
     move = best_move(np.median(surfaces, 0))
-    agreeing = np.mean([np.abs(best_move(each) - move).max() <= _CLOSE for each in surfaces])
-    is_clear = np.abs(move).max() >= _CLOSE and agreeing > 0.5 and len(found) >= _LEAST_PAIRS
+    agreeing = np.mean([np.abs(best_move(surface) - move).max() <= _CLOSE for surface in surfaces])
+    is_clear = np.abs(move).max() >= _CLOSE and agreeing > 0.5 and len(measured) >= _LEAST_PAIRS
     x, y = np.rint(move * np.median(scales, 0)).astype(int).tolist()
     return Offset((x, y), bool(is_clear and np.ptp(scales, axis=0).max() < 0.1 * np.min(scales)))

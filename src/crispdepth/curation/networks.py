@@ -25,7 +25,7 @@ class UNet(nn.Module):
             ]
         )
         self.whole = nn.Linear(64, 64)
-        self.narrow = nn.ModuleList(conv(*each, 1) for each in ((64, 48), (48, 32), (32, 16)))
+        self.narrow = nn.ModuleList(conv(*widths, 1) for widths in ((64, 48), (48, 32), (32, 16)))
         self.up = nn.ModuleList(map(Residual, (48, 32, 16)))
         self.head = conv(16, 1)
 
@@ -68,8 +68,8 @@ class Judge(nn.Module):
         wrong, deep = self.net(maps)
         patch = F.avg_pool2d(wrong.detach().sigmoid(), 8, 4)
         pooled = [
-            pool(each, (2, 3))
-            for each in (deep.relu(), 4 * patch)
+            pool(features, (2, 3))
+            for features in (deep.relu(), 4 * patch)
             for pool in (torch.mean, torch.amax)
         ]
         return self.verdict(torch.cat([*pooled, figures], 1)), wrong

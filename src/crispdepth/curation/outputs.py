@@ -25,6 +25,7 @@ _COLUMNS = ("image", "score", "keep", "reason", *MEASURES)
 
 
 def check_folder(folder: Path, manifest: Path, overwrite: bool) -> None:
+    """Refuse a folder in which a file of the user's would be lost."""
     if folder.exists() and not folder.is_dir():
         raise CrispdepthError(f"{folder}: is a file, not a folder")
     check_outputs([folder / name for name in (SCORES, KEPT, PAGE)], [manifest], overwrite)
@@ -88,7 +89,10 @@ Row = dict[str, Any]
 
 
 class Journal:
-    """Its first line names the pairs and the settings. Rows for any others are dropped."""
+    """Each pair's row as soon as it is scored, so that a killed run can resume.
+
+    Its first line names the pairs and the settings. Rows for any others are dropped.
+    """
 
     def __init__(self, folder: Path, manifest: Manifest, settings: object) -> None:
         digest = hashlib.sha256(ascii(settings).encode())
@@ -103,6 +107,7 @@ class Journal:
             file.write(b"" if is_same else title)
 
     def add(self, row: Row) -> None:
+        """Append the next pair's row."""
         with self.path.open("ab") as file:
             file.write(f"{json.dumps(row)}\n".encode())
 

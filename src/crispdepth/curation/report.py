@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from crispdepth.curation.assessing import Assessment, LoadedPair, Offset, describe_move
-from crispdepth.curation.edges import length
+from crispdepth.curation.evidence import length
 from crispdepth.io import pages
 from crispdepth.io.encodings import normalise
 from crispdepth.io.preview import colourise, display_range
@@ -15,12 +15,15 @@ from crispdepth.io.preview import colourise, display_range
 
 @dataclass
 class Outcome:
+    """How many pairs a run saw and dropped."""
+
     pairs: int
     offset: Offset
     dropped: Counter[str]
     """By reason."""
 
     def lines(self) -> list[str]:
+        """As sentences."""
         move = describe_move(self.offset.move)
         return [
             f"Kept {self.pairs - self.dropped.total()} of {self.pairs} pairs.",
@@ -31,7 +34,8 @@ class Outcome:
         ]
 
 
-def pair_pictures(opened: LoadedPair, found: Assessment) -> str:
+def pair_pictures(opened: LoadedPair, assessment: Assessment) -> str:
+    """A row of HTML pictures that shows why a pair scored as it did."""
     working = opened.working
     assert working is not None
     nearness = np.where(working.support > 0.5, -working.log_depth, np.nan)
@@ -44,9 +48,9 @@ def pair_pictures(opened: LoadedPair, found: Assessment) -> str:
     panels = {
         "Photo with the depth's steps": overlay,
         "Depth, red near": colourise(normalise(nearness, *display_range(nearness))),
-        "Trust, black where wrong": grey(found.trust),
-        "Saliency of the photo": grey(found.saliency[0]),
-        "Saliency with depth": grey(found.saliency[1]),
+        "Trust, black where wrong": grey(assessment.trust),
+        "Saliency of the photo": grey(assessment.saliency[0]),
+        "Saliency with depth": grey(assessment.saliency[1]),
     }
     return pages.pictures(panels.items())
 

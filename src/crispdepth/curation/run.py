@@ -24,6 +24,8 @@ _UNLIKE = "its saliency with depth differs from that without"
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of `crispdepth curate`."""
+
     score: str = "judge"
     gamma: float = GAMMA
     keep: float | None = None
@@ -37,13 +39,14 @@ class Settings:
             if value is not None and not 0 < value <= 1:
                 raise CrispdepthError(f"{name} is above 0 and at most 1, not {value:g}")
 
-    def rate(self, found: Assessment) -> tuple[float, str]:
+    def rate(self, assessment: Assessment) -> tuple[float, str]:
         """The score and the reason. The judge stands in where SACF has no subject to go by."""
-        if self.score == "sacf" and not np.isnan(found.measures["sacf"]):
-            return found.measures["sacf"], _UNLIKE
-        return found.measures["judge"], found.fault
+        if self.score == "sacf" and not np.isnan(assessment.measures["sacf"]):
+            return assessment.measures["sacf"], _UNLIKE
+        return assessment.measures["judge"], assessment.fault
 
     def choose(self, scores: np.ndarray, has_depth: np.ndarray) -> np.ndarray:
+        """The mask of the pairs to keep."""
         if self.keep is None:
             return scores >= _THRESHOLD
         keep = np.zeros(len(scores), bool)
@@ -59,6 +62,8 @@ def curate(
     report: Report = lambda *_: None,
     overwrite: bool = False,
 ) -> Outcome:
+    """Score the manifest at `path`, and write the scores, the kept pairs and a report into
+    `folder`."""
     settings, where, manifest = (
         settings or Settings(),
         find_device(device),
@@ -73,11 +78,11 @@ def curate(
             folder, manifest, (settings.score, settings.gamma, settings.masks, offset)
         )
         done = sum(1 for _ in journal)
-        waiting = (offset.apply(manifest[at]) for at in range(done, len(manifest)))
-        for at, opened in enumerate(in_threads(load_pair, waiting), done + 1):
+        waiting = (offset.apply(manifest[index]) for index in range(done, len(manifest)))
+        for index, opened in enumerate(in_threads(load_pair, waiting), done + 1):
             is_empty = opened.working is None
             journal.add(_EMPTY if is_empty else _row(opened, assess(opened), settings, folder))
-            report("Scoring", at, len(manifest))
+            report("Scoring", index, len(manifest))
         scores = np.fromiter((row["score"] for row in journal), float)
         keep = settings.choose(scores, has_depth)
         outcome = Outcome(
@@ -86,19 +91,27 @@ def curate(
             write_tables(folder, manifest, journal, keep, offset, settings.masks),
         )
         shown = []
-        for at in [at for at in np.argsort(scores, kind="stable") if has_depth[at]][:_PICTURED]:
-            found = assess(opened := load_pair(offset.apply(manifest[at])))
-            name, reason = manifest[at].columns["image"], settings.rate(found)[1]
-            shown.append((name, scores[at], keep[at], reason, pair_pictures(opened, found)))
+        for index in [index for index in np.argsort(scores, kind="stable") if has_depth[index]][
+            :_PICTURED
+        ]:
+            assessment = assess(opened := load_pair(offset.apply(manifest[index])))
+            name, reason = manifest[index].columns["image"], settings.rate(assessment)[1]
+            shown.append(
+                (name, scores[index], keep[index], reason, pair_pictures(opened, assessment))
+            )
         write_result(folder / PAGE, page(path.name, outcome, scores, shown))
         journal.path.unlink()
     return outcome
 
 
-def _row(opened: LoadedPair, found: Assessment, settings: Settings, folder: Path) -> dict[str, Any]:
-    score, reason = settings.rate(found)
-    measures = {name: round(each, 5) for name, each in found.measures.items() if not np.isnan(each)}
+def _row(
+    opened: LoadedPair, assessment: Assessment, settings: Settings, folder: Path
+) -> dict[str, Any]:
+    score, reason = settings.rate(assessment)
+    measures = {
+        name: round(value, 5) for name, value in assessment.measures.items() if not np.isnan(value)
+    }
     row = {"score": round(score, 6), "reason": reason, **measures}
-    if settings.masks and found.trust.min() < _THRESHOLD:
-        row["mask"] = write_mask(opened, found.trust, folder)
+    if settings.masks and assessment.trust.min() < _THRESHOLD:
+        row["mask"] = write_mask(opened, assessment.trust, folder)
     return row

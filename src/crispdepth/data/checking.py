@@ -35,12 +35,12 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
 def check_pairs(manifest: Manifest, report: Report) -> np.ndarray:
     """The `FACTS` of each pair. Faults are refused together, with those of the rows' own cells."""
     facts = np.zeros(len(manifest), FACTS)
-    for at, found in enumerate(in_threads(_inspect, manifest)):
-        if isinstance(found, str):
-            manifest.faults[manifest.row_number(at)] = found
+    for index, outcome in enumerate(in_threads(_inspect, manifest)):
+        if isinstance(outcome, str):
+            manifest.faults[manifest.row_number(index)] = outcome
         else:
-            facts[at] = found
-        report(f"Checking {manifest.path.name}", at + 1, len(manifest))
+            facts[index] = outcome
+        report(f"Checking {manifest.path.name}", index + 1, len(manifest))
     manifest.refuse_faults()
     if not facts["has_depth"].any():
         raise CrispdepthError(f"{manifest.path}: no pair has any valid depth")

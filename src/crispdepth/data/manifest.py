@@ -53,16 +53,17 @@ class Manifest(Sequence[Pair]):
         return len(self._rows)
 
     @overload
-    def __getitem__(self, at: int) -> Pair: ...
+    def __getitem__(self, index: int) -> Pair: ...
     @overload
-    def __getitem__(self, at: slice) -> list[Pair]: ...
-    def __getitem__(self, at: int | slice) -> Pair | list[Pair]:
-        if isinstance(at, slice):
-            return [self[each] for each in range(len(self))[at]]
-        return self._pair(self._rows[at].split("\0")[1:])
+    def __getitem__(self, index: slice) -> list[Pair]: ...
+    def __getitem__(self, index: int | slice) -> Pair | list[Pair]:
+        if isinstance(index, slice):
+            return [self[row] for row in range(len(self))[index]]
+        return self._pair(self._rows[index].split("\0")[1:])
 
-    def row_number(self, at: int) -> int:
-        return int(self._rows[at].partition("\0")[0])
+    def row_number(self, index: int) -> int:
+        """Of a pair, in the file."""
+        return int(self._rows[index].partition("\0")[0])
 
     def digest(self) -> str:
         """The same for the same cells, however the file is laid out."""
@@ -72,6 +73,7 @@ class Manifest(Sequence[Pair]):
         return running.hexdigest()[:32]
 
     def refuse_faults(self) -> None:
+        """Raise one error that lists the faulty rows, if there are any."""
         listed = [f"row {row}: {cause}" for row, cause in sorted(self.faults.items())[:_LISTED]]
         if len(self.faults) > _LISTED:
             listed.append(f"and {len(self.faults) - _LISTED} more rows")

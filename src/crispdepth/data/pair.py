@@ -19,6 +19,8 @@ FILES = ("image", "depth", "mask", "saliency", "depth_saliency", "sky", "normal_
 
 @dataclass(frozen=True)
 class Pair:
+    """One row of a manifest: its files, and how to read them."""
+
     image: Path
     depth: Path
     kind: Kind
@@ -40,14 +42,16 @@ class Pair:
 
     @property
     def files(self) -> dict[str, Path]:
+        """Those that it has, by column."""
         return {name: path for name in FILES if (path := getattr(self, name)) is not None}
 
     @property
     def stamp(self) -> object:
         """Changes when the pair would read otherwise."""
-        found = {name: path for name, path in self.files.items() if path.exists()}
+        existing = {name: path for name, path in self.files.items() if path.exists()}
         times = [
-            (name, (file := path.stat()).st_size, file.st_mtime_ns) for name, path in found.items()
+            (name, (file := path.stat()).st_size, file.st_mtime_ns)
+            for name, path in existing.items()
         ]
         paths = [str(path.resolve()) for path in self.files.values()]
         return (
@@ -85,6 +89,7 @@ class Pair:
         return read_map(path, shape) > 0.5 if path and path.is_file() else None
 
     def read_saliency(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """The subject's H×W map from 0 to 1, if it has one."""
         return None if self.saliency is None else read_map(self.saliency, shape)
 
     def _decode(self, as_truth: bool) -> tuple[Photo, Depth]:
@@ -130,6 +135,6 @@ def _fitted(array: np.ndarray, shape: tuple[int, ...], path: Path) -> np.ndarray
     ratios = np.divide(array.shape[:2], shape)
     is_resized = ratios.max() < 0.9 or ratios.min() > 1.1  # else it is likelier to be a crop
     if not (is_resized and same_aspect(array.shape[:2], shape)):
-        found, wanted = (f"{size[1]}×{size[0]}" for size in (array.shape, shape))
-        raise CrispdepthError(f"{path}: is {found}, but its upright photo is {wanted}")
+        actual, wanted = (f"{size[1]}×{size[0]}" for size in (array.shape, shape))
+        raise CrispdepthError(f"{path}: is {actual}, but its upright photo is {wanted}")
     return cv2.resize(array, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

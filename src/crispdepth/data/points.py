@@ -68,9 +68,9 @@ def _read_table(path: Path) -> list[list[float]]:
     for delimiter in reversed(" " + DELIMITERS):
         rows = list(split_rows(lines, delimiter, path))
         numeric = [
-            at
-            for at, (_, cells) in enumerate(rows)
-            if sum(bool(_NUMERAL.fullmatch(each)) for each in cells) > 1
+            index
+            for index, (_, cells) in enumerate(rows)
+            if sum(bool(_NUMERAL.fullmatch(cell)) for cell in cells) > 1
         ]
         if numeric:
             break
@@ -85,8 +85,8 @@ def _read_table(path: Path) -> list[list[float]]:
                 raise CrispdepthError(f"has {len(cells)} cells, but a point is x, y, metres")
             points.append(
                 [
-                    parse_number(name, cells[at], marks)
-                    for name, at in zip(_COLUMNS, order, strict=True)
+                    parse_number(name, cells[index], marks)
+                    for name, index in zip(_COLUMNS, order, strict=True)
                 ]
             )
         except CrispdepthError as error:
@@ -99,11 +99,11 @@ def _column_order(header: list[str], path: Path) -> list[int]:
         return [0, 1, 2]
     order = []
     for name, spellings in _COLUMNS.items():
-        found = [header.index(each) for each in spellings if each in header]
-        if not found:
+        columns = [header.index(spelling) for spelling in spellings if spelling in header]
+        if not columns:
             raise CrispdepthError(
                 f"{path}: the row above the numbers ({', '.join(header)}) has no "
                 f"column named {name}"
             )
-        order.append(found[0])
+        order.append(columns[0])
     return order

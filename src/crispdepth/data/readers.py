@@ -27,17 +27,18 @@ def _find(folder: Path, pattern: str, levels: int = 1) -> list[Path]:
 
     Numbers in names sort by value, so frames stay in order.
     """
-    found = (
+    matches = (
         path for nesting in range(levels + 1) for path in folder.glob("*/" * nesting + pattern)
     )
     return sorted(
-        (path for path in found if not path.name.startswith(".")),
+        (path for path in matches if not path.name.startswith(".")),
         key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)),
     )
 
 
 def numbers(text: str) -> list[float]:
-    return [float(each) for each in re.findall(r"[^\s,;\[\]]+", text)]
+    """Those in a text, between spaces, commas, semicolons or brackets."""
+    return [float(word) for word in re.findall(r"[^\s,;\[\]]+", text)]
 
 
 def _settings(path: Path, mark: str) -> dict[str, str]:
@@ -93,8 +94,8 @@ def _nyu_decode(image: Path, depth: Path, name: str = "depths") -> tuple[Photo, 
     import h5py
 
     with h5py.File(depth) as file:
-        at = int(image.name) - 1
-        return read_photo(file["images"][at].T), Depth(file[name][at].T, "metric")
+        index = int(image.name) - 1
+        return read_photo(file["images"][index].T), Depth(file[name][index].T, "metric")
 
 
 def _nyu_decode_truth(image: Path, depth: Path) -> tuple[Photo, Depth]:
@@ -109,7 +110,7 @@ def _kitti_rows(folder: Path) -> Rows:
     """KITTI's benchmark: the annotated maps beside the raw drives, or the cropped selection."""
     cameras = _find(folder, "*_sync/proj_depth/groundtruth/image_0[23]", 3)
     photos = _find(folder, "*_sync/image_0[23]/data", 3) if cameras else []
-    drives = {each.parents[1].name: each.parents[1] for each in photos}
+    drives = {photo.parents[1].name: photo.parents[1] for photo in photos}
     for maps in cameras:
         drive = maps.parents[2]
         if drive.name not in drives:
@@ -141,7 +142,7 @@ def _scannet_camera(scan: Path, sensor: str) -> dict[str, float]:
 def _scannet_rows(folder: Path) -> Rows:
     """ScanNet, as its SensReader exports a scan: `color`, `depth` and `intrinsic` folders."""
     lists = _find(folder, "scannetv2_val.txt", 2)
-    held = {name for each in lists for name in each.read_text(encoding="utf-8-sig").split()}
+    held = {name for listing in lists for name in listing.read_text(encoding="utf-8-sig").split()}
     for calibration in _find(folder, "intrinsic/intrinsic_color.txt", 2):
         scan = calibration.parents[1]
         split = "test" if scan.name in held or scan.parent.name == "scans_test" else "train"
@@ -154,7 +155,7 @@ def _scannet_decode(image: Path, depth: Path) -> tuple[Photo, Depth]:
     """The two sensors share a viewpoint but not their intrinsics, so depth is resampled."""
     photo, colour, sensor = (
         read_photo(image),
-        *(_scannet_camera(depth.parents[1], each) for each in ("color", "depth")),
+        *(_scannet_camera(depth.parents[1], name) for name in ("color", "depth")),
     )
     across, down = (colour[name] / sensor[name] for name in ("fx", "fy"))
     matrix = [
@@ -176,8 +177,11 @@ def _cityscapes_sibling(depth: Path, package: str, suffix: str) -> Path:
     """A package is in a folder of its name, at times inside one named for its archive."""
     root, inner = depth.parents[3], Path(package, *depth.parts[-3:-1])
     name = depth.stem.removesuffix("disparity") + package + suffix
-    places = root, *(root.parent / f"{package}_{each}" for each in ("trainvaltest", "trainextra"))
-    return next((each for each in places if (each / inner).is_dir()), root) / inner / name
+    places = (
+        root,
+        *(root.parent / f"{package}_{archive}" for archive in ("trainvaltest", "trainextra")),
+    )
+    return next((place for place in places if (place / inner).is_dir()), root) / inner / name
 
 
 def _cityscapes_calibration(depth: Path) -> Any:
@@ -211,7 +215,7 @@ _MAKE3D_NO_RETURN = 80
 def _make3d_rows(folder: Path) -> Rows:
     """Make3D: `Train400Img` with `Train400Depth`, and `Test134` with `Gridlaserdata`."""
     maps = _find(folder, "depth_sph_corr-*.mat", 2)
-    photos = {each.stem: each for each in _find(folder, "img-*.jpg", 2)} if maps else {}
+    photos = {photo.stem: photo for photo in _find(folder, "img-*.jpg", 2)} if maps else {}
     for depth in maps:
         stem = depth.stem.replace("depth_sph_corr", "img", 1)
         split = "test" if depth.parent.name in ("Gridlaserdata", "Test134Depth") else "train"
@@ -326,10 +330,10 @@ def dataset_rows(folder: Path, split: str) -> Iterator[list[str]]:
             cause = f"{getattr(error, 'filename', None) or ''} {first_line(error)}".strip()
             raise CrispdepthError(f"{folder}: cannot be read as {name}: {cause}") from error
         if splits:
-            found = split if split in splits else next(iter(splits))
-            if found != split:
-                log.warning("%s: has no %s split; using %s pairs", folder, split, found)
-            return (row.split("\0") for row in splits[found])
+            chosen = split if split in splits else next(iter(splits))
+            if chosen != split:
+                log.warning("%s: has no %s split; using %s pairs", folder, split, chosen)
+            return (row.split("\0") for row in splits[chosen])
     raise CrispdepthError(
         f"{folder}: is no manifest, and is not in the layout of {', '.join(DATASET_READERS)}; "
         "photos without depth can train only --refiner ecfnet"
@@ -339,7 +343,7 @@ def dataset_rows(folder: Path, split: str) -> Iterator[list[str]]:
 def _splits(name: str, folder: Path) -> dict[str, list[str]]:
     splits = defaultdict(list)
     for split, row in DATASET_READERS[name].rows(folder):
-        row |= {each: os.path.relpath(str(row[each]), folder) for each in ("image", "depth")}
+        row |= {column: os.path.relpath(str(row[column]), folder) for column in ("image", "depth")}
         row = {"kind": "metric", "layout": name, **row}
-        splits[split].append("\0".join(str(row.get(each, "")) for each in HEADER))
+        splits[split].append("\0".join(str(row.get(column, "")) for column in HEADER))
     return splits

@@ -16,6 +16,7 @@ _FORMULA = tuple("=+-@\t\r")
 
 
 def read_lines(path: Path) -> list[str]:
+    """Of a UTF-8 file of at most 1 GiB."""
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise CrispdepthError(f"{path}: is over the limit of 1 GiB for a table")
@@ -51,6 +52,8 @@ def thousands_marks(lines: list[str], delimiter: str) -> str:
 
 
 def parse_number(name: str, text: str, marks: str) -> float:
+    """With a decimal point or comma. One that any of `marks` could group by thousands is
+    refused."""
     if parts := re.fullmatch(rf"([1-9]\d{{0,2}})[{marks}](\d{{3}})", text):
         whole, rest = parts.groups()
         raise CrispdepthError(

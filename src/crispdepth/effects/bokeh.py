@@ -66,6 +66,7 @@ def bokeh(
 
 
 def check_focus(focus: tuple[float, float] | None, shape: tuple[int, ...]) -> None:
+    """Refuse an x and y outside a photo of this height and width."""
     if focus is not None and not (0 <= focus[0] < shape[1] and 0 <= focus[1] < shape[0]):
         raise CrispdepthError(
             f"the focus {focus[0]:g},{focus[1]:g} is outside the {shape[1]}×{shape[0]} photo"
@@ -96,7 +97,9 @@ def _radius_of(number: int) -> float:
 
 
 def _blurred(layers: Layers, scale: float) -> np.ndarray:
-    front, back = (_slice_of(each * np.float32(scale)) for each in (layers.near, layers.back_near))
+    front, back = (
+        _slice_of(layer * np.float32(scale)) for layer in (layers.near, layers.back_near)
+    )
     has_back, ones = front - back > 1, np.ones_like(front)
     back = np.minimum(back, np.floor(front) - 1)  # or it would show between two slices
     seen, hidden = np.dstack([layers.colour, layers.alpha]), np.dstack([layers.back_colour, ones])
@@ -109,8 +112,8 @@ def _blurred(layers: Layers, scale: float) -> np.ndarray:
     middle = np.minimum((front + back) / 2, np.floor(front) - 1)
     result = np.zeros_like(seen)
     for number in range(math.ceil(front.max()), math.floor(back.min()) - 1, -1):
-        shares = [(1 - np.abs(each - number)).clip(0)[..., None] for each in (front, back)]
-        if any(each.any() for each in shares):
+        shares = [(1 - np.abs(layer - number)).clip(0)[..., None] for layer in (front, back)]
+        if any(share.any() for share in shares):
             light = _disc_blur(seen * shares[0] + hidden * shares[1], _radius_of(number))
             room = (1 - result[..., 3]) * np.where(number > middle, 1, is_open)
             result += light * (room / light[..., 3].clip(1e-6)).clip(0, 1)[..., None]

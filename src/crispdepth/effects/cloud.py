@@ -45,7 +45,7 @@ def point_cloud(
             raise CrispdepthError("the depth is too sparse for a mesh; write points")
         kept = np.bincount(faces.ravel(), minlength=kept.size).reshape(kept.shape) > 0
         faces = (np.cumsum(kept, dtype=np.int32) - 1)[faces]
-    v, u = (each * stride for each in np.nonzero(kept))
+    v, u = (indices * stride for indices in np.nonzero(kept))
     rays = camera.rays(v, u, z.shape)
     places = np.stack([(u + 0.5) / columns, 1 - (v + 0.5) / rows], 1)
     points = (rays * z[v, u, None]).astype(np.float32)
@@ -54,6 +54,7 @@ def point_cloud(
 
 
 def own_camera(photo: Photo, depth: Depth) -> Camera:
+    """The depth's camera, else EXIF's, else an assumed one."""
     return depth.camera or Camera.from_exif(photo.focal) or Camera.assumed(depth.values.shape)
 
 

@@ -53,6 +53,7 @@ class DepthSource:
 def check_output(
     path: Path, suffixes: tuple[str, ...], overwrite: bool, *inputs: Path | None
 ) -> None:
+    """Refuse a wrong suffix, or a file that would be lost."""
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise CrispdepthError(f"{path}: the result is a file that ends in {', '.join(suffixes)}")
     check_outputs([path], filter(None, inputs), overwrite)
@@ -80,11 +81,12 @@ def save_loop(
     seconds: float,
     report: Report = lambda *_: None,
 ) -> None:
+    """Write a parallax loop as an MP4. `shift` is in percent of the longer side."""
     from crispdepth.io.movies import movie  # PyAV takes long to import
 
     count = max(2, round(seconds * _RATE))
     frames = parallax_frames(srgb(photo), depth.shown_by(photo), shift, count)
     with movie(path, _TAG, 1 / _RATE, _RATE) as write:
-        for at, frame in enumerate(frames):
-            write(frame, Timing(at, at, 1))
-            report("Frames", at + 1, count)
+        for index, frame in enumerate(frames):
+            write(frame, Timing(index, index, 1))
+            report("Frames", index + 1, count)

@@ -37,6 +37,7 @@ def nearness(depth: Depth) -> np.ndarray:
 
 
 def check_amount(name: str, percent: float, most: float) -> None:
+    """Refuse an option outside 0 to `most`."""
     if not 0 <= percent <= most:
         raise CrispdepthError(f"{name} is from 0 to {most:g}, not {percent:g}")
 
@@ -62,10 +63,12 @@ class Layers(NamedTuple):
 
 
 def rim_width(shape: tuple[int, ...]) -> int:
+    """The pixels beside an outline whose colours are mixed, in a photo of this shape."""
     return 2 + max(shape[:2]) // 1500
 
 
 def effect_tiles(shape: tuple[int, ...], margin: int) -> Iterator[Tile]:
+    """Tiles with a `margin` in pixels, large enough that it costs little."""
     return tiles(shape, max(_TILE, 3 * margin), margin)
 
 
@@ -92,9 +95,9 @@ def split(
 
     def checked(places: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Indices, and whether each is a clean pixel of the same surface as `like`."""
-        found = np.ravel_multi_index(tuple(places), near.shape, "clip")
-        return found, (np.abs(grown.flat[found] - grown.flat[like]) < 2 * STEP) & ~is_rim.flat[
-            found
+        indices = np.ravel_multi_index(tuple(places), near.shape, "clip")
+        return indices, (np.abs(grown.flat[indices] - grown.flat[like]) < 2 * STEP) & ~is_rim.flat[
+            indices
         ]
 
     in_rim = (is_rim & (cv2.erode(near, square) < back_near + 3 * STEP)).flat[here]
@@ -112,7 +115,7 @@ def split(
     )
     is_softer = focus is not None and (abs(back_near - focus) > abs(grown - focus)).flat[here]
     colour[here], alpha.flat[here], back_colour[here] = _unmixed(*colours, share, is_softer)
-    front, back = (each.reshape(light.shape) for each in (colour, back_colour))
+    front, back = (pixel_rows.reshape(light.shape) for pixel_rows in (colour, back_colour))
     return Layers(grown, front, alpha, back_near, back, inset)
 
 
@@ -136,12 +139,12 @@ def _is_front(near: np.ndarray, front: np.ndarray, back: np.ndarray) -> np.ndarr
 
 
 def _beside_steps(near: np.ndarray) -> np.ndarray:
-    found = np.zeros(near.shape, bool)
-    for values, marks in ((near, found), (near.T, found.T)):
+    is_beside = np.zeros(near.shape, bool)
+    for values, marks in ((near, is_beside), (near.T, is_beside.T)):
         is_step = np.abs(np.diff(values, axis=0)) > STEP
         marks[1:] |= is_step
         marks[:-1] |= is_step
-    return found
+    return is_beside
 
 
 def _sources(near: np.ndarray, height: float, rim: int, reach: int) -> np.ndarray:
@@ -182,11 +185,11 @@ def _front_share(
 
 def coverage(photo: PhotoLike, depth: Depth) -> np.ndarray:
     """The share of each pixel that the surface in the depth map covers: 1 away from steps."""
-    pixels, found = photo_of(photo, depth), np.empty(depth.values.shape, np.float32)
+    pixels, covered = photo_of(photo, depth), np.empty(depth.values.shape, np.float32)
     near, rim = nearness(depth), rim_width(pixels.shape)
     for outer, inner in effect_tiles(near.shape, 8 * rim):
         layers = split(to_linear(pixels[outer]), near[outer], rim, 0, near.max())
         is_front = _is_front(near[outer], layers.near, layers.back_near)
         is_rim = layers.back_near < layers.near
-        found[outer][inner] = np.where(is_rim & ~is_front, 1 - layers.alpha, layers.alpha)[inner]
-    return found
+        covered[outer][inner] = np.where(is_rim & ~is_front, 1 - layers.alpha, layers.alpha)[inner]
+    return covered

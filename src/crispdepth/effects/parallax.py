@@ -51,12 +51,12 @@ class _Stage:
             near, is_back = np.where(is_gap, least.clip(max=1), near), is_back | is_gap
         y, x = self.grid - move[:, None, None] * near
         seen, hidden = (
-            cv2.remap(each, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
-            for each in (self.pixels, self.back)
+            cv2.remap(layer, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+            for layer in (self.pixels, self.back)
         )
         np.copyto(seen, hidden, where=is_back[..., None])
-        found = cv2.remap(self.back_near, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
-        _fill(seen, is_back & (found > near + 2 * STEP), is_back)
+        behind = cv2.remap(self.back_near, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+        _fill(seen, is_back & (behind > near + 2 * STEP), is_back)
         if not margin:
             return seen
         keep, middle = 1 - 2 * margin / max(near.shape), (np.array(near.shape[::-1]) - 1) / 2
@@ -69,12 +69,12 @@ class _Stage:
         """The nearest sample that lands on each pixel, with the cracks between them closed."""
         rows, columns = self.near.shape
         y, x = (
-            (places[at] + move[at] * near + 1.5).clip(0, side + 1).astype(np.int32)
-            for at, side in enumerate((rows, columns))
+            (places[index] + move[index] * near + 1.5).clip(0, side + 1).astype(np.int32)
+            for index, side in enumerate((rows, columns))
         )
-        found = np.full((rows + 2) * (columns + 2), _NOTHING)
-        np.maximum.at(found, y * (columns + 2) + x, near)
-        inner = found.reshape(rows + 2, -1)[1:-1, 1:-1]
+        nearest = np.full((rows + 2) * (columns + 2), _NOTHING)
+        np.maximum.at(nearest, y * (columns + 2) + x, near)
+        inner = nearest.reshape(rows + 2, -1)[1:-1, 1:-1]
         return cv2.morphologyEx(inner, cv2.MORPH_CLOSE, np.ones((3, 3)))
 
 
@@ -85,7 +85,7 @@ def _fill(picture: np.ndarray, is_wrong: np.ndarray, is_back: np.ndarray) -> Non
             is_wrong, np.float32(1e-6), np.where(is_back, np.float32(1), np.float32(0.01))
         )
         total, share = (
-            cv2.blur(each, (15, 15))[is_wrong] for each in (picture * weight[..., None], weight)
+            cv2.blur(maps, (15, 15))[is_wrong] for maps in (picture * weight[..., None], weight)
         )
         picture[is_wrong] = (total / share[:, None].clip(1e-6)).clip(0, 255)
 
@@ -96,8 +96,8 @@ def parallax_frames(
     """One loop of a camera that circles, at most 1,920 pixels wide or high."""
     stage = _Stage(photo, depth, shift, _VIDEO_SIDE)
     margin = stage.scale * float(np.abs(stage.near).max())
-    turns = (2 * math.pi * at / count for at in range(count))
-    return (stage.view(math.sin(each), 0.4 * math.cos(each), margin) for each in turns)
+    turns = (2 * math.pi * index / count for index in range(count))
+    return (stage.view(math.sin(turn), 0.4 * math.cos(turn), margin) for turn in turns)
 
 
 def stereo_pair(photo: PhotoLike, depth: Depth, shift: float = DEFAULT_SHIFT) -> np.ndarray:

@@ -13,6 +13,8 @@ _KITTI_COLUMNS = (0.03594771, 0.96405229)
 
 @dataclass(frozen=True)
 class Protocol:
+    """The range and the region of truth that a benchmark scores."""
+
     name: str
     description: str
     limits: tuple[float, float] = (0, math.inf)
@@ -67,6 +69,7 @@ _SHORT_NAMES = {"nyu": "nyu-eigen", "kitti": "kitti-garg"}
 
 
 def find_protocol(name: str) -> Protocol:
+    """By name or short name."""
     key = name.strip().lower().replace("_", "-")
     try:
         return PROTOCOLS[_SHORT_NAMES.get(key, key)]
@@ -89,6 +92,7 @@ this factor of the truth's range."""
 
 
 def parse_alignment(name: str) -> str:
+    """A key of `ALIGNMENTS`, or "auto"."""
     key = name.strip().lower().replace("_", "-")
     if key != "auto" and key not in ALIGNMENTS:
         raise CrispdepthError(f"unknown alignment {name!r}; use auto, {', '.join(ALIGNMENTS)}")

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.evaluation.scoring import METRICS, Comparison
-from crispdepth.evaluation.summary import Score, Summary, figure
+from crispdepth.evaluation.scoring import METRICS, Comparison, Score, Summary, figure
 from crispdepth.io import pages
 from crispdepth.io.encodings import normalise
 from crispdepth.io.preview import colourise, display_range, shade
@@ -34,18 +33,21 @@ class Report:
     def __init__(self) -> None:
         self._worst: list[tuple[float, str]] = []
 
-    def add(self, found: Comparison, score: Score) -> None:
+    def add(self, comparison: Comparison, score: Score) -> None:
+        """Keep this pair's pictures if it is among the worst."""
         error = score.metrics["abs_rel"]
         if len(self._worst) < PICTURED:
-            heapq.heappush(self._worst, (error, _section(found, score)))
+            heapq.heappush(self._worst, (error, _section(comparison, score)))
         elif error > self._worst[0][0]:
-            heapq.heapreplace(self._worst, (error, _section(found, score)))
+            heapq.heapreplace(self._worst, (error, _section(comparison, score)))
 
     def page(self, summary: Summary) -> str:
+        """The HTML."""
         title, *notes = summary.heading()
-        ranked = sorted(summary.scores, key=lambda each: -each.metrics["abs_rel"])
+        ranked = sorted(summary.scores, key=lambda score: -score.metrics["abs_rel"])
         rows = [
-            (each.image, *(figure(name, each.metrics[name]) for name in _SHOWN)) for each in ranked
+            (score.image, *(figure(name, score.metrics[name]) for name in _SHOWN))
+            for score in ranked
         ]
         parts = [
             pages.table(("Metric", "Mean"), summary.table()),
@@ -60,31 +62,31 @@ class Report:
         return pages.page(title, notes, parts)
 
 
-def _section(found: Comparison, score: Score) -> str:
-    error = np.abs(found.predicted / found.truth - 1)
-    shown = display_range(1 / found.truth)
+def _section(comparison: Comparison, score: Score) -> str:
+    error = np.abs(comparison.predicted / comparison.truth - 1)
+    shown = display_range(1 / comparison.truth)
     panels = {
-        "Photo": found.pixels,
-        "Truth": colourise(normalise(1 / found.truth, *shown)),
-        "Prediction": colourise(normalise(1 / found.predicted, *shown)),
+        "Photo": comparison.pixels,
+        "Truth": colourise(normalise(1 / comparison.truth, *shown)),
+        "Prediction": colourise(normalise(1 / comparison.predicted, *shown)),
         "Error": colourise(error / _FULL_ERROR, cv2.COLORMAP_INFERNO),
     }
-    camera = found.camera or Camera.assumed(found.truth.shape)
+    camera = comparison.camera or Camera.assumed(comparison.truth.shape)
     shaded = {
         f"{name}, shaded": shade(normals_from_depth(values, camera))
-        for name, values in (("Truth", found.truth), ("Prediction", found.predicted))
+        for name, values in (("Truth", comparison.truth), ("Prediction", comparison.predicted))
     }
-    if found.normals is not None:
-        shaded["Predicted normals, shaded"] = shade(found.normals)
+    if comparison.normals is not None:
+        shaded["Predicted normals, shaded"] = shade(comparison.normals)
     close = (
         (name, picture[box])
-        for box in _worst_edges(error, found.truth)
+        for box in _worst_edges(error, comparison.truth)
         for name, picture in panels.items()
     )
     figures = " · ".join(
         f"{METRICS[name][:-2]} {figure(name, score.metrics[name])}" for name in _SHOWN
     )
-    rows = [pages.pictures(each.items()) for each in (panels, shaded)]
+    rows = [pages.pictures(row.items()) for row in (panels, shaded)]
     return pages.section(score.image, figures, *rows, pages.pictures(close, close=True))
 
 

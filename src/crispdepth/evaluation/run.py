@@ -10,8 +10,7 @@ from crispdepth.data.reading import ReadOptions
 from crispdepth.errors import CrispdepthError
 from crispdepth.evaluation.protocols import find_protocol, parse_alignment
 from crispdepth.evaluation.report import PAGE, Report
-from crispdepth.evaluation.scoring import PairPredictor, compare
-from crispdepth.evaluation.summary import Summary
+from crispdepth.evaluation.scoring import PairPredictor, Summary, compare
 from crispdepth.io.jobs import check_outputs
 from crispdepth.io.naming import identities, match_results, no_result
 from crispdepth.io.results import write_result
@@ -20,6 +19,8 @@ from crispdepth.models import load
 
 @dataclass(frozen=True)
 class FromModel:
+    """A model to score, with the options of `load`."""
+
     name: str
     device: str = "auto"
     kind: str | None = None
@@ -28,15 +29,19 @@ class FromModel:
     runtime: str | None = None
 
     def files(self, pairs: Sequence[Pair]) -> dict[Path, list[Path]]:
+        """A model has no files of predictions."""
         return {}
 
     def predictor(self, files: dict[Path, list[Path]]) -> PairPredictor:
+        """Load the model."""
         model = load(self.name, self.device, self.kind, self.quality, self.runtime)
         return lambda pair, photo: model.predict(photo, pair.camera, self.refiner)
 
 
 @dataclass(frozen=True)
 class FromFolder:
+    """A folder of depth files to score."""
+
     name: Path
     read_options: ReadOptions
 
@@ -53,6 +58,7 @@ class FromFolder:
         return files
 
     def predictor(self, files: dict[Path, list[Path]]) -> PairPredictor:
+        """Reads each pair's file."""
         return lambda pair, _: self.read_options.read(*files[pair.image])
 
 
@@ -66,6 +72,8 @@ def run_evaluation(
     track: Callable[[Sequence[Pair]], Iterable[Pair]] = iter,
     overwrite: bool = False,
 ) -> Summary:
+    """Score `subject` on a manifest, and write the `json` file and the `report` folder if they are
+    named."""
     rules, alignment, pairs = (
         find_protocol(protocol),
         parse_alignment(alignment),
@@ -80,10 +88,10 @@ def run_evaluation(
     refiner = subject.refiner if isinstance(subject, FromModel) else None
     summary = Summary(str(subject.name), str(manifest), rules, len(pairs), refiner)
     pictures = Report()
-    for found in compare(track(pairs), subject.predictor(files), rules, alignment):
-        score = summary.add(found)
+    for comparison in compare(track(pairs), subject.predictor(files), rules, alignment):
+        score = summary.add(comparison)
         if report is not None:
-            pictures.add(found, score)
+            pictures.add(comparison, score)
     if not summary.scores:
         raise CrispdepthError(f"{manifest}: no pair has truth that protocol {rules.name} scores")
     if json is not None:

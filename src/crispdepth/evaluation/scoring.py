@@ -1,7 +1,9 @@
-"""Score each pair, and average over them."""
+"""Score each pair, and give the means as text and as JSON."""
 
+import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,9 @@ from crispdepth.camera import Camera
 from crispdepth.data.pair import Pair
 from crispdepth.depth import SHIFTED_KINDS, Depth, same_aspect
 from crispdepth.errors import CrispdepthError
-from crispdepth.evaluation.protocols import Protocol, align, choose_alignment
+from crispdepth.evaluation.protocols import ALIGNMENTS, Protocol, align, choose_alignment
 from crispdepth.io.photo import Photo
+from crispdepth.io.results import BLANK
 from crispdepth.metrics.accuracy import confident_abs_rel, ordinal_error, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, edge_abs_rel, flying_pixels
 from crispdepth.metrics.edges import depth_boundary_errors, edge_sq_rel, photo_edges
@@ -104,27 +107,29 @@ def _resized(depth: Depth, shape: tuple[int, ...], name: Path) -> Depth:
     return depth.resized(*shape)
 
 
-def measure(found: Comparison) -> dict[str, float]:
+def measure(comparison: Comparison) -> dict[str, float]:
     """Every metric of `METRICS`. One that this pair cannot define is NaN."""
-    predicted, truth = found.predicted, found.truth
+    predicted, truth = comparison.predicted, comparison.truth
     accuracy, completeness = depth_boundary_errors(
-        predicted, truth, found.pair.read_edges(truth.shape)
+        predicted, truth, comparison.pair.read_edges(truth.shape)
     )
     return {
         **standard_errors(predicted, truth),
         "confident_abs_rel": np.nan
-        if found.confidence is None
-        else confident_abs_rel(predicted, truth, found.confidence),
+        if comparison.confidence is None
+        else confident_abs_rel(predicted, truth, comparison.confidence),
         "ord": ordinal_error(predicted, truth),
         "boundary_f1": boundary_f1(predicted, truth),
         "boundary_f1_1px": boundary_f1(predicted, truth, slack=1),
         "edge_abs_rel": edge_abs_rel(predicted, truth),
         "flying_pixels": float(flying_pixels(predicted)[~np.isnan(truth)].mean()),
-        **surface_errors(predicted, truth, found.camera, found.normals),
+        **surface_errors(predicted, truth, comparison.camera, comparison.normals),
         "esr": edge_sq_rel(
-            predicted, truth, edge_mask(shared_session(find_backend("cpu"), EDGES), found.pixels)
+            predicted,
+            truth,
+            edge_mask(shared_session(find_backend("cpu"), EDGES), comparison.pixels),
         ),
-        "ecsr": edge_sq_rel(predicted, truth, photo_edges(found.pixels)),
+        "ecsr": edge_sq_rel(predicted, truth, photo_edges(comparison.pixels)),
         "dbe_accuracy": accuracy,
         "dbe_completeness": completeness,
     }
@@ -132,5 +137,105 @@ def measure(found: Comparison) -> dict[str, float]:
 
 def average(scores: Sequence[dict[str, float]]) -> dict[str, float]:
     """Each metric's mean over the pairs that define it."""
-    known = {name: [each[name] for each in scores if not np.isnan(each[name])] for name in METRICS}
+    known = {
+        name: [score[name] for score in scores if not np.isnan(score[name])] for name in METRICS
+    }
     return {name: float(np.mean(values)) if values else np.nan for name, values in known.items()}
+
+
+def figure(name: str, value: float) -> str:
+    """A metric's value as text."""
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:.3%}" if name in ("flying_pixels", "stray_edges") else f"{value:.4f}"
+
+
+@dataclass(frozen=True)
+class Score:
+    """One image's metrics."""
+
+    image: str
+    alignment: str
+    coverage: float
+    metrics: dict[str, float]
+
+
+@dataclass
+class Summary:
+    """A whole evaluation."""
+
+    subject: str
+    manifest: str
+    protocol: Protocol
+    rows: int
+    refiner: str | None = None
+    scores: list[Score] = field(default_factory=list)
+
+    def add(self, comparison: Comparison) -> Score:
+        """Measure a pair, and keep its score."""
+        self.scores.append(
+            Score(
+                comparison.pair.columns["image"],
+                comparison.alignment,
+                comparison.coverage,
+                measure(comparison),
+            )
+        )
+        return self.scores[-1]
+
+    @property
+    def means(self) -> dict[str, float]:
+        """Of each metric."""
+        return average([score.metrics for score in self.scores])
+
+    @property
+    def alignments(self) -> list[str]:
+        """Those that were used."""
+        return sorted({score.alignment for score in self.scores})
+
+    @property
+    def coverage(self) -> float:
+        """The mean share of the scored pixels that had a prediction."""
+        return sum(score.coverage for score in self.scores) / len(self.scores)
+
+    def heading(self) -> list[str]:
+        """Lines that say what was scored, and how."""
+        lines = [
+            f"{self.subject} on {self.manifest}: {len(self.scores)} images",
+            f"Protocol: {self.protocol.name} ({self.protocol.description})",
+            "Alignment: " + ", ".join(f"{name} ({ALIGNMENTS[name]})" for name in self.alignments),
+        ]
+        if self.refiner is not None:
+            lines.append(f"Refiner: {self.refiner}")
+        if len(self.scores) < self.rows:
+            lines.append(f"Left out, with no truth to score: {self.rows - len(self.scores)}")
+        if self.coverage < 1:
+            lines.append(f"Not scored, with no predicted value: {1 - self.coverage:.3%} of pixels")
+        return lines
+
+    def table(self) -> list[tuple[str, str]]:
+        """Each metric's label and mean."""
+        return [(METRICS[name], figure(name, value)) for name, value in self.means.items()]
+
+    def to_json(self) -> str:
+        """With each image's metrics too."""
+
+        def plain(metrics: dict[str, float]) -> dict[str, float | None]:
+            return {
+                name: value if math.isfinite(value) else None for name, value in metrics.items()
+            }
+
+        result = {
+            "seal": BLANK,
+            "subject": self.subject,
+            "manifest": self.manifest,
+            "protocol": self.protocol.name,
+            "alignment": ", ".join(self.alignments),
+            "refiner": self.refiner,
+            "images": len(self.scores),
+            "skipped": self.rows - len(self.scores),
+            "coverage": self.coverage,
+            "metrics": plain(self.means),
+            "per_image": [{"image": score.image, **plain(score.metrics)} for score in self.scores],
+        }
+        return json.dumps(result, indent=2) + "\n"

@@ -28,11 +28,13 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """As UTF-8, whole or not at all."""
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def refuse_occupied(folder: Path) -> None:
+    """Refuse anything but a new or an empty folder."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CrispdepthError(f"{folder}: holds other files; use a new folder")
 

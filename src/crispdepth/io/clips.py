@@ -2,18 +2,47 @@
 
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from crispdepth.errors import CrispdepthError, check_size, first_line
-from crispdepth.io.containers import open_video
 from crispdepth.io.light import from_bt2020, hlg_light, pq_light, to_codes, to_linear, tone_mapped
 from crispdepth.io.photo import BACKDROP, Photo, read_photo
 from crispdepth.io.sequences import frames_of, is_pattern
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+VIDEO_SUFFIXES = frozenset(
+    ".mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .mpg .mpeg .wmv .mxf .3gp".split()
+)
+_OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,mxf"}
+"""A playlist with a video's suffix would fetch what it lists."""
+
+
+@contextmanager
+def open_video(path: Path) -> "Iterator[InputContainer]":
+    """A PyAV container of this file, and of nothing that it points to."""
+    import av
+
+    is_strict = int(av.__version__.split(".")[0]) < 19  # about tags that are not UTF-8
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if is_strict else {}
+    try:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options=_OPTIONS, **lenient) as container,
+        ):
+            if not container.streams.video:
+                raise CrispdepthError(f"{path}: has no picture")
+            yield container
+    except (av.FFmpegError, OSError) as error:
+        raise CrispdepthError(f"{path}: cannot be read as a video: {first_line(error)}") from error
+
 
 DEFAULT_RATE = 24.0
 _CURVES = {16: pq_light, 18: hlg_light}
@@ -22,6 +51,8 @@ _BT2020 = 9
 
 
 class Timing(NamedTuple):
+    """When a frame is shown."""
+
     number: int
     start: int
     """In the clip's ticks, as `length` is."""
@@ -29,12 +60,16 @@ class Timing(NamedTuple):
 
 
 class Frame(NamedTuple):
+    """One picture of a clip."""
+
     photo: Photo
     timing: Timing
 
 
 @dataclass(frozen=True)
 class Clip:
+    """A video or a numbered sequence. `tick` is in seconds, and `rate` in frames a second."""
+
     path: Path
     frames: Callable[[], Iterator[Frame]]
     """Raises `CrispdepthError` where the clip breaks."""

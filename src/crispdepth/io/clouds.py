@@ -20,6 +20,8 @@ _UNLIT, _TEXTURE_SIDE = "KHR_materials_unlit", 4096
 
 @dataclass(frozen=True)
 class Cloud:
+    """Coloured points, or with M×3 `faces` a mesh."""
+
     points: np.ndarray
     """N×3 float32."""
     colours: np.ndarray
@@ -32,6 +34,7 @@ class Cloud:
     """N×3 float32 unit vectors."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a PLY or a GLB file, by the suffix."""
         suffix = Path(path).suffix.lower()
         if suffix not in SUFFIXES:
             raise CrispdepthError(f"{path}: a cloud ends in {' or '.join(SUFFIXES)}")
@@ -42,8 +45,8 @@ def _ply(cloud: Cloud) -> bytes:
     lines = ["ply", "format binary_little_endian 1.0", f"comment {BLANK}"]
     floats = [cloud.points] + ([] if cloud.normals is None else [cloud.normals])
     names = ("x", "y", "z", "nx", "ny", "nz")[: 3 * len(floats)]
-    lines += [f"element vertex {len(cloud.points)}", *(f"property float {each}" for each in names)]
-    lines += [f"property uchar {each}" for each in ("red", "green", "blue")]
+    lines += [f"element vertex {len(cloud.points)}", *(f"property float {name}" for name in names)]
+    lines += [f"property uchar {colour}" for colour in ("red", "green", "blue")]
     rows = [np.hstack([np.hstack(floats).astype("<f4").view(np.uint8), cloud.colours])]
     if cloud.faces is not None:
         lines += [f"element face {len(cloud.faces)}", "property list uchar int vertex_indices"]

@@ -4,18 +4,17 @@ import logging
 import math
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags
 
-from crispdepth.errors import CrispdepthError, check_size, first_line
-from crispdepth.io import channels, tags
+from crispdepth.errors import CrispdepthError, check_size, first_line, silenced
+from crispdepth.io import tags
 from crispdepth.io.exr import read_exr
 from crispdepth.io.photo import open_image, upright
-from crispdepth.io.quiet import silenced
 
 _PFM_HEADER = re.compile(rb"P([fF])\s+(\d+)\s+(\d+)\s+(\S+)[ \r]*\n")
 _COLMAP_HEADER = re.compile(rb"(\d+)&(\d+)&(\d+)&")
@@ -24,6 +23,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Stored(NamedTuple):
+    """A file's H×W numbers, before any units."""
+
     values: np.ndarray
     """In their stored type."""
     tag: tags.Tag
@@ -53,7 +54,7 @@ def _map(path: Path, channel: str | None, array: np.ndarray) -> np.ndarray:
             f"{path}: holds {array.dtype} of shape {array.shape}, but depth is H×W numbers"
         )
     check_size(array.shape[1], array.shape[0], path)
-    return channels.band(path, channel, np.atleast_3d(array))
+    return _band(path, channel, np.atleast_3d(array))
 
 
 def _read_npy(path: Path, channel: str | None) -> Stored:
@@ -64,7 +65,7 @@ def _chosen(path: Path, channel: str | None, shapes: dict[str, tuple[int, ...]])
     """Scalars, vectors and camera matrices beside the depth are no maps."""
     maps = {name: shape for name, shape in shapes.items() if sum(side > 1 for side in shape) > 1}
     large = {name: shape for name, shape in maps.items() if math.prod(shape) > 16}
-    name = channels.array_name(path, channel, large or maps)
+    name = _array_name(path, channel, large or maps)
     check_size(math.prod(shapes[name]), 1, path)
     return name
 
@@ -123,7 +124,7 @@ def _read_colmap(path: Path, channel: str | None) -> Stored:
 def _read_exr(path: Path, channel: str | None) -> Stored:
     """Renderers fill their background with 1e10, or with the most that a half can hold."""
     planes, header = read_exr(path)
-    values, tag = channels.exr_depth(path, channel, planes), tags.decode(header.get(tags.KEY))
+    values, tag = _exr_depth(path, channel, planes), tags.decode(header.get(tags.KEY))
     most = np.finfo(np.float16).max if values.dtype == np.float16 else np.float32(_BACKGROUND)
     return Stored(values, tag, None if tag else values >= most)
 
@@ -188,3 +189,82 @@ READERS: dict[str, Callable[[Path, str | None], Stored]] = {
     ".pnm": _read_netpbm,
 }
 """By suffix. Anything else is read as a picture."""
+
+
+_DEPTH_NAMES = {"z", "depth"}
+_LISTED = 12
+_MOST_COLOUR, _MOST_MEAN_COLOUR = 24, 1.5
+"""What lossy compression leaves in a grey picture, in 8-bit levels."""
+
+
+def _choices(path: Path, problem: str, names: Collection[str]) -> CrispdepthError:
+    listed = ", ".join(sorted(names)[:_LISTED]) + ", ..." * (len(names) > _LISTED)
+    return CrispdepthError(f"{path}: {problem}; give --channel, one of {listed}")
+
+
+def _named(path: Path, channel: str, names: Collection[str]) -> str:
+    """The one name that is `channel`, or else ends in it after a dot, in any case."""
+    ends = [name for name in names if f".{name.lower()}".endswith(f".{channel.lower()}")]
+    if channel not in names and len(ends) != 1:
+        raise _choices(path, f"has {'several channels' if ends else 'no channel'} {channel}", names)
+    return channel if channel in names else ends[0]
+
+
+def _array_name(path: Path, channel: str | None, names: Collection[str]) -> str:
+    """In an archive of arrays: the only map, or the only one that is called depth."""
+    if not names:
+        raise CrispdepthError(f"{path}: holds no H×W array of numbers")
+    if channel is not None:
+        return _named(path, channel, names)
+    likely = [name for name in names if len(names) == 1 or name.lower() in _DEPTH_NAMES]
+    if len(likely) != 1:
+        raise _choices(path, "holds several maps", names)
+    return likely[0]
+
+
+def _exr_depth(path: Path, channel: str | None, channels: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A channel Z or depth, or a layer of either name. A Z beside an X and a Y is a vector's."""
+    if channel is not None:
+        return channels[_named(path, channel, channels)]
+
+    def is_depth(name: str) -> bool:
+        *layers, last = name.lower().split(".")
+        if layers and layers[-1] in _DEPTH_NAMES:
+            return last != "a"
+        is_vector = last == "z" and {
+            name[:-1] + axis for axis in ("XY" if name[-1] == "Z" else "xy")
+        } <= set(channels)
+        return last in _DEPTH_NAMES and not is_vector
+
+    names = [name for name in channels if is_depth(name)]
+    if not names and (len(channels) == 1 or set(channels) <= set("RGBA")):
+        names = [name for name in channels if name != "A" or len(channels) == 1]
+    if not names or not _are_equal([channels[name] for name in names]):
+        raise _choices(path, "does not say which channel is depth", channels)
+    return channels[names[0]]
+
+
+def _band(path: Path, channel: str | None, picture: np.ndarray) -> np.ndarray:
+    """Of H×W×C values: the band that `channel` names or numbers, or the grey that they show."""
+    count = picture.shape[2]
+    names = {2: "YA", 3: "RGB", 4: "RGBA"}.get(count, [str(number) for number in range(count)])
+    if channel is not None:
+        is_number = channel.isdecimal() and int(channel) < count
+        return picture[
+            ..., int(channel) if is_number else names.index(_named(path, channel, names))
+        ]
+    colours = picture[..., : count - 1 if count in (2, 4) else count]
+    if _are_equal(list(np.moveaxis(colours, 2, 0))):
+        return picture[..., 0]
+    if picture.dtype == np.uint8 and colours.shape[2] == 3:
+        spread = np.ptp(colours, axis=2)
+        if spread.max() <= _MOST_COLOUR and spread.mean() <= _MOST_MEAN_COLOUR:
+            return np.rint(colours @ np.array([0.299, 0.587, 0.114], np.float32)).astype(np.uint8)
+        raise CrispdepthError(
+            f"{path}: is a colour picture, not depth; use the file with the raw values"
+        )
+    raise _choices(path, "is a colour picture, or has bands that differ", names)
+
+
+def _are_equal(maps: list[np.ndarray]) -> bool:
+    return all(np.array_equal(maps[0], other, equal_nan=True) for other in maps[1:])

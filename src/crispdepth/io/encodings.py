@@ -28,6 +28,7 @@ def pack_inverse(inverse: np.ndarray, span: Span | None = None) -> tuple[np.ndar
 
 
 def unpack_inverse(codes: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The float32 inverse depths of `pack_inverse`'s codes."""
     table = np.concatenate([[np.nan], np.linspace(low, high, _STEPS + 1)])
     return table.astype(np.float32)[codes]
 

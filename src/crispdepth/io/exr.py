@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
-from crispdepth.errors import CrispdepthError, check_size, first_line
-from crispdepth.io.quiet import silenced
+from crispdepth.errors import CrispdepthError, check_size, first_line, silenced
 
 
 @silenced()
@@ -44,12 +43,11 @@ def _shown(pixels: np.ndarray, data: np.ndarray, shown: np.ndarray) -> np.ndarra
     """Overscan is cut, and what a bounding box leaves out is zero."""
     if np.array_equal(data, shown):
         return pixels
-    found = np.zeros((*(shown[1] - shown[0] + 1)[::-1], *pixels.shape[2:]), pixels.dtype)
+    framed = np.zeros((*(shown[1] - shown[0] + 1)[::-1], *pixels.shape[2:]), pixels.dtype)
     low, high = np.maximum(data[0], shown[0]), np.minimum(data[1], shown[1]) + 1
     if (high > low).all():
         inner, outer = (
-            tuple(map(slice, (low - each[0])[::-1], (high - each[0])[::-1]))
-            for each in (data, shown)
+            tuple(map(slice, (low - box[0])[::-1], (high - box[0])[::-1])) for box in (data, shown)
         )
-        found[outer] = pixels[inner]
-    return found
+        framed[outer] = pixels[inner]
+    return framed

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.io import containers
+from crispdepth.io.clips import VIDEO_SUFFIXES
 from crispdepth.io.naming import absolute
 from crispdepth.io.photo import SUFFIXES
 from crispdepth.io.sequences import frames_of, is_pattern
@@ -13,7 +13,8 @@ from crispdepth.io.tags import is_result
 
 
 def is_clip(path: Path) -> bool:
-    return path.suffix.lower() in containers.SUFFIXES or is_pattern(path)
+    """Whether it names a video or a numbered sequence."""
+    return path.suffix.lower() in VIDEO_SUFFIXES or is_pattern(path)
 
 
 def photos_under(folder: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
@@ -37,17 +38,19 @@ def gather_photos(inputs: Sequence[Path], clips: bool = False) -> tuple[list[Pat
     nothing else: beside photos they are depth. With `clips`, videos and patterns count too.
     """
     photos: list[Path] = []
-    for each in inputs:
-        if each.is_dir():
-            for suffixes in (SUFFIXES | containers.SUFFIXES if clips else SUFFIXES, [".exr"]):
-                if found := [path for path in photos_under(each, suffixes) if not is_result(path)]:
+    for entry in inputs:
+        if entry.is_dir():
+            for suffixes in (SUFFIXES | VIDEO_SUFFIXES if clips else SUFFIXES, [".exr"]):
+                if listed := [
+                    path for path in photos_under(entry, suffixes) if not is_result(path)
+                ]:
                     break
-            photos += found
-        elif each.exists() or (clips and is_pattern(each) and frames_of(each)):
-            photos.append(each)
+            photos += listed
+        elif entry.exists() or (clips and is_pattern(entry) and frames_of(entry)):
+            photos.append(entry)
         else:
-            raise CrispdepthError(f"{each}: does not exist")
+            raise CrispdepthError(f"{entry}: does not exist")
     if not photos:
         raise CrispdepthError(f"{', '.join(map(str, inputs))}: holds no photos")
-    folders = [absolute(each) if each.is_dir() else absolute(each).parent for each in inputs]
+    folders = [absolute(entry) if entry.is_dir() else absolute(entry).parent for entry in inputs]
     return list(dict.fromkeys(map(absolute, photos))), Path(os.path.commonpath(folders))

@@ -10,6 +10,8 @@ from crispdepth.io.sequences import frames_of
 
 @dataclass(frozen=True)
 class Format:
+    """One choice of `--format`."""
+
     name: str
     ending: str
     """What follows the photo's stem in an output folder."""
@@ -24,6 +26,7 @@ class Format:
         return list(frames_of(path).values()) if self.folder else [path]
 
     def path(self, base: Path) -> Path:
+        """Of the result whose name starts with `base`."""
         parent = base.with_name(base.name + self.folder) if self.folder else base.parent
         return parent / (base.name + self.ending)
 
@@ -38,6 +41,7 @@ class Format:
         return None
 
     def check(self, kind: str, extras: Collection[str] = ()) -> None:
+        """Refuse a depth that is `lacking` something."""
         if lack := self.lacking(kind, extras):
             raise CrispdepthError(f"format {self.name} needs {lack}")
 
@@ -78,6 +82,7 @@ VIDEO_FORMATS = {
 
 
 def clip_format(name: str) -> Format:
+    """A format by name, as a clip is written in it."""
     if name.strip().lower() in VIDEO_FORMATS:
         return VIDEO_FORMATS[name.strip().lower()]
     still = format_named(name)
@@ -86,6 +91,7 @@ def clip_format(name: str) -> Format:
 
 
 def format_named(name: str) -> Format:
+    """A format for photos."""
     try:
         return FORMATS[name.strip().lower()]
     except KeyError:
@@ -104,4 +110,6 @@ def format_for(path: Path, name: str | None = None) -> Format:
         return chosen
     if not fitting:
         raise CrispdepthError(f"{path}: a depth file ends in {', '.join(sorted(SUFFIXES))}")
-    return next((each for each in fitting if path.name.lower().endswith(each.ending)), fitting[0])
+    return next(
+        (format for format in fitting if path.name.lower().endswith(format.ending)), fitting[0]
+    )

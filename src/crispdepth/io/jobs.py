@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.io import containers, formats
+from crispdepth.io import formats
+from crispdepth.io.clips import VIDEO_SUFFIXES
 from crispdepth.io.finding import gather_photos, is_clip
 from crispdepth.io.naming import absolute, identities, match_results, no_result, plan_outputs
 from crispdepth.io.photo import SUFFIXES as PHOTO_SUFFIXES
@@ -17,11 +18,13 @@ _KINDS_OF_INPUT = {
     True: ("mp4,preview", formats.clip_format),
 }
 """For a photo and for a clip: the default formats, and how one is found by name."""
-_FILE_SUFFIXES = formats.SUFFIXES | PHOTO_SUFFIXES | containers.SUFFIXES
+_FILE_SUFFIXES = formats.SUFFIXES | PHOTO_SUFFIXES | VIDEO_SUFFIXES
 
 
 @dataclass(frozen=True)
 class Job:
+    """A photo or a clip, and the file to write in each format."""
+
     photo: Path
     plan: dict[formats.Format, Path]
 
@@ -32,6 +35,7 @@ class Job:
 
     @property
     def pictures(self) -> dict[str, Path]:
+        """The files that only show a stage, by name."""
         return {format.name: path for format, path in self.plan.items() if not format.holds}
 
     @property
@@ -93,13 +97,13 @@ def plan_jobs(
 
 
 def _clip_format_for(path: Path, name: str | None) -> formats.Format:
-    for each in formats.VIDEO_FORMATS.values():
-        if path.suffix.lower() in each.suffixes and name in (None, each.name):
-            return each
+    for format in formats.VIDEO_FORMATS.values():
+        if path.suffix.lower() in format.suffixes and name in (None, format.name):
+            return format
     if is_pattern(path) and path.suffix.lower() in formats.SUFFIXES:
-        found = formats.format_for(path, name)
-        if found.name not in formats.VIDEO_FORMATS:
-            return formats.clip_format(found.name)
+        still = formats.format_for(path, name)
+        if still.name not in formats.VIDEO_FORMATS:
+            return formats.clip_format(still.name)
     raise CrispdepthError(
         f"{path}: a video's depth goes to an .mp4, .mkv or .npy of its format, "
         "or to frames such as z.####.exr"
@@ -111,7 +115,7 @@ def plan_pairs(
 ) -> tuple[list[Job], dict[Path, list[Path]]]:
     """The jobs, and the depth files of each photo that has any. The two may share a folder."""
     photos, root = gather_photos([image], clips=not image.is_dir())
-    if not any(each.exists() for each in files_named(depth)):
+    if not any(file.exists() for file in files_named(depth)):
         raise CrispdepthError(f"{depth}: does not exist")
     if depth.is_dir() and is_clip(photos[0]):
         raise CrispdepthError(f"{depth}: is a folder; name a clip's frames, as in z.####.exr")

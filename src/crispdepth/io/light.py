@@ -9,10 +9,12 @@ _KNEE = 0.8
 
 
 def to_linear(pixels: np.ndarray) -> np.ndarray:
+    """uint8 sRGB codes to float32 light from 0 to 1."""
     return cv2.LUT(pixels, _LINEAR)
 
 
 def to_codes(light: np.ndarray) -> np.ndarray:
+    """Light from 0 to 1 to uint8 sRGB codes."""
     light = light.clip(0, 1)
     codes = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
     return np.rint(codes * 255).astype(np.uint8)

@@ -12,8 +12,7 @@ import numpy as np
 
 from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.io import tags
-from crispdepth.io.clips import Timing, packet_end, start_time
-from crispdepth.io.containers import open_video
+from crispdepth.io.clips import Timing, open_video, packet_end, start_time
 from crispdepth.io.results import result
 
 _COPIED_SOUND = ("aac", "mp3", "ac3", "eac3")
@@ -70,9 +69,9 @@ def _state_aspect(path: Path, size: tuple[int, int], pixel_aspect: Fraction) -> 
         shown.denominator.to_bytes(2),
     )
     with path.open("r+b") as file:
-        if found := _UNKNOWN_ASPECT.search(file.read(4096)):
-            length, pixels, between = found.groups()
-            file.seek(found.start(1))
+        if match := _UNKNOWN_ASPECT.search(file.read(4096)):
+            length, pixels, between = match.groups()
+            file.seek(match.start(1))
             file.write(bytes([length[0] + 7]) + pixels + stated + between + b"\xec\x82\0\0")
 
 
@@ -117,7 +116,7 @@ class _Sound:
     """The first track: copied if players take it in an MP4, and else encoded as AAC."""
 
     def __init__(self, container: Any, source: Any) -> None:
-        tracks = [each for each in source.streams.audio if each.codec_context is not None]
+        tracks = [stream for stream in source.streams.audio if stream.codec_context is not None]
         self.container, self.is_copied, self.origin = container, True, start_time(source)
         self.packets: Iterator[Any] = iter(())
         if not tracks:
@@ -128,7 +127,7 @@ class _Sound:
             self.stream = container.add_stream_from_template(tracks[0])
         else:
             self.stream = container.add_stream("aac", 48000, layout="stereo")
-        self.packets = (each for each in source.demux(tracks[0]) if each.size)
+        self.packets = (packet for packet in source.demux(tracks[0]) if packet.size)
 
     def write_until(self, seconds: Fraction) -> None:
         with suppress(av.InvalidDataError, av.EOFError):  # the picture's reader reports a break

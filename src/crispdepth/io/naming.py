@@ -32,11 +32,11 @@ def _folded(path: Path) -> str:
 
 def identities(paths: Iterable[Path]) -> set[Identity]:
     """Of the files that exist, whatever links and case make of their names."""
-    found = set()
+    known = set()
     for path in paths:
         with suppress(OSError):
-            found.add(((status := os.stat(path)).st_dev, status.st_ino))
-    return found
+            known.add(((status := os.stat(path)).st_dev, status.st_ino))
+    return known
 
 
 def origin_of(photo: Path) -> Origin:
@@ -108,8 +108,8 @@ def plan_outputs(
 
 
 def _is_result_of(file: Path, origin: Origin) -> bool:
-    found = origin_of_result(file)
-    return found is not None and origin.is_same(found)
+    sealed = origin_of_result(file)
+    return sealed is not None and origin.is_same(sealed)
 
 
 def match_results(
@@ -141,20 +141,21 @@ def match_results(
                 break
         if not groups:
             continue
-        found = groups[0]
+        chosen = groups[0]
         if len(groups) > 1:  # other photos of this name have results there too
             origin = origin_of(photo)
-            found = next((group for group in groups if _is_result_of(group[0], origin)), found)
-        if absolute(owners.setdefault(found[0], given)) != photo:
+            chosen = next((group for group in groups if _is_result_of(group[0], origin)), chosen)
+        if absolute(owners.setdefault(chosen[0], given)) != photo:
             raise CrispdepthError(
-                f"{found[0]}: could belong to {owners[found[0]]} or to {given}; "
+                f"{chosen[0]}: could belong to {owners[chosen[0]]} or to {given}; "
                 "mirror their folders and whole names"
             )
-        results[given] = found
+        results[given] = chosen
     return results
 
 
 def no_result(photo: Path, folder: Path) -> CrispdepthError:
+    """The error for a photo that has no depth file in `folder`."""
     return CrispdepthError(
         f"{folder}: has no depth for {photo.name}, "
         f"such as {photo.stem}.npy or {photo.stem}_depth.png"

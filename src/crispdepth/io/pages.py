@@ -38,10 +38,13 @@ def page(title: str, notes: Iterable[str], parts: Iterable[str]) -> str:
 
 
 def section(title: str, text: str, *rows: str) -> str:
+    """A heading and a text above `rows` of HTML."""
     return f"<h3>{escape(title)}</h3>{escape(text)}{''.join(rows)}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Of text cells."""
+
     def line(cells: Sequence[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
@@ -50,7 +53,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def pictures(panels: Iterable[tuple[str, np.ndarray]], close: bool = False) -> str:
     """A row of captioned pictures. Those that are `close` keep every pixel."""
-    figures = "".join(_figure(*each, "PNG" if close else "JPEG") for each in panels)
+    figures = "".join(_figure(*panel, "PNG" if close else "JPEG") for panel in panels)
     return f'<div class="row{" close" * close}">{figures}</div>'
 
 

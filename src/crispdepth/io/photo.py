@@ -37,6 +37,8 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 @dataclass(frozen=True)
 class Photo:
+    """A decoded photo."""
+
     pixels: np.ndarray
     """H×W×3 uint8 RGB, upright."""
     focal: float | None = None

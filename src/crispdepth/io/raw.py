@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crispdepth.errors import CrispdepthError, check_size, first_line
-from crispdepth.io.quiet import silenced
+from crispdepth.errors import CrispdepthError, check_size, first_line, silenced
 
 RAW_SUFFIXES = frozenset(
     ".dng .cr2 .cr3 .crw .nef .nrw .arw .raf .orf .rw2 .pef .srw .3fr .iiq .rwl".split()

@@ -32,6 +32,7 @@ class Origin(NamedTuple):
     content: str = "0" * 12
 
     def is_same(self, other: "Origin") -> bool:
+        """Whether they share their place or their content."""
         return other != Origin() and (self.place == other.place or self.content == other.content)
 
 
@@ -68,6 +69,7 @@ def result(path: Path) -> Iterator[Path]:
 
 
 def write_result(path: Path, content: bytes | str) -> None:
+    """Write and seal a file."""
     if isinstance(content, str):
         content = content.encode(errors="backslashreplace")
     with result(path) as partial:
@@ -75,6 +77,7 @@ def write_result(path: Path, content: bytes | str) -> None:
 
 
 def remove_result(path: Path) -> None:
+    """Delete a file with its seal."""
     path.unlink()
     _beside(path).unlink(missing_ok=True)
 
@@ -121,13 +124,13 @@ def _field(file: BinaryIO) -> _Field | None:
     if not os.fstat(file.fileno()).st_size:
         return None
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        at = content.find(BLANK[:-48].encode())
-        if at < 0 or not _SEAL.fullmatch(content[at : at + len(BLANK)]):
+        index = content.find(BLANK[:-48].encode())
+        if index < 0 or not _SEAL.fullmatch(content[index : index + len(BLANK)]):
             return None
         chunk = None
-        if content[1:4] == b"PNG" and (start := content.rfind(_PNG_TEXT, 0, at)) > 0:
+        if content[1:4] == b"PNG" and (start := content.rfind(_PNG_TEXT, 0, index)) > 0:
             chunk = start, start + len(_PNG_TEXT) + int.from_bytes(content[start - 4 : start])
-        return _Field(at + len(BLANK) - 48, chunk)
+        return _Field(index + len(BLANK) - 48, chunk)
 
 
 def _digest(file: BinaryIO, field: _Field | None) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 from PIL import ExifTags, Image
 
 from crispdepth.errors import CrispdepthError
-from crispdepth.io import containers, raw
+from crispdepth.io import raw
+from crispdepth.io.clips import VIDEO_SUFFIXES, open_video
 from crispdepth.io.formats import PICTURES
 from crispdepth.io.photo import open_image
 from crispdepth.io.results import BLANK
@@ -19,6 +20,7 @@ Tag = dict[str, Any]
 
 
 def encode(tag: Tag) -> str:
+    """As JSON, with the version and a blank seal."""
     return json.dumps({KEY: VERSION, **tag, "seal": BLANK})
 
 
@@ -34,17 +36,20 @@ def decode(text: object) -> Tag:
 
 
 def of_image(image: Image.Image) -> Tag:
+    """An open image's tag, or an empty one."""
     if image.format == "TIFF":
         return decode(image.getexif().get(ExifTags.Base.ImageDescription))
     return decode(image.info.get(KEY) or image.info.get("comment"))
 
 
 def of_video(path: Path) -> Tag:
-    with containers.open_video(path) as container:
+    """A video's tag, or an empty one."""
+    with open_video(path) as container:
         return decode(container.metadata.get("comment") or container.metadata.get("COMMENT"))
 
 
 def check_readable(tag: Tag, path: Path) -> None:
+    """Refuse a newer version, and a picture that holds no depth."""
     if tag.get(KEY, 0) > VERSION:
         raise CrispdepthError(f"{path}: was written by a newer crispdepth; upgrade to read it")
     if (encoding := tag.get("encoding")) in (*PICTURES, "picture"):
@@ -60,7 +65,7 @@ def is_result(path: Path) -> bool:
     if path.suffix.lower() in raw.SUFFIXES:
         return False
     try:
-        if path.suffix.lower() in containers.SUFFIXES:
+        if path.suffix.lower() in VIDEO_SUFFIXES:
             return bool(of_video(path))
         with open_image(path) as image:
             return bool(of_image(image))

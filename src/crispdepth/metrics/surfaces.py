@@ -51,7 +51,8 @@ def normal_error(normals: np.ndarray, true_normals: np.ndarray, judged: np.ndarr
 def ripple(normals: np.ndarray, true_normals: np.ndarray, judged: np.ndarray) -> float:
     """Where the truth is flat, the mean angle in degrees between normals and their own blur."""
     blurred, true_blurred = (
-        cv2.GaussianBlur(np.nan_to_num(each), (0, 0), _BLUR) for each in (normals, true_normals)
+        cv2.GaussianBlur(np.nan_to_num(vectors), (0, 0), _BLUR)
+        for vectors in (normals, true_normals)
     )
     is_flat = np.linalg.norm(true_blurred, axis=2) > _FLAT
     return normal_error(normals, unit_vectors(blurred), judged & is_flat)
@@ -64,7 +65,7 @@ def surface_errors(
     Those that lack the `camera` or `normals` are NaN."""
     errors = dict.fromkeys(("normal_error", "ripple", "predicted_normal_error"), np.nan)
     if camera is not None:
-        own, true = (normals_from_depth(each, camera) for each in (predicted, truth))
+        own, true = (normals_from_depth(depth, camera) for depth in (predicted, truth))
         judged = smooth_pixels(truth)
         errors["normal_error"] = normal_error(own, true, judged)
         errors["ripple"] = ripple(own, true, judged)

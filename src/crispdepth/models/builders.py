@@ -9,7 +9,7 @@ from crispdepth.nn.device import find_device
 from crispdepth.nn.hub import SHIPPED_WIDTH
 from crispdepth.refiners.ecfnet.networks import EdgeDetector, EdgeGraph, Modules
 from crispdepth.refiners.snap.network import Snap, SnapGraph
-from crispdepth.runtime.graph import Graph
+from crispdepth.runtime.torch_session import Graph
 from crispdepth.sharpedge.graphs import (
     CoarseGraph,
     DecoderGraph,

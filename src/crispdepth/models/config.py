@@ -15,6 +15,8 @@ CONFIG_FILE, WEIGHTS_FILE, TRUNK_FOLDER = "config.json", "model.safetensors", "t
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """A SharpEdge model's `config.json`."""
+
     kind: Kind
     trunk: str
     trunk_width: int
@@ -61,6 +63,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def read_model_config(folder: Path) -> ModelConfig:
+    """Of any format version up to this one."""
     fields = read_config(folder)
     if "base" in fields:
         raise CrispdepthError(f"{folder}: holds ECFNet's modules, not a SharpEdge model")
@@ -72,6 +75,7 @@ def read_model_config(folder: Path) -> ModelConfig:
 
 
 def damaged(folder: Path) -> CrispdepthError:
+    """The error for a folder whose settings cannot be read."""
     return CrispdepthError(
         f"{folder}: is not a crispdepth model: its {CONFIG_FILE} is missing or damaged"
     )

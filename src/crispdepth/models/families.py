@@ -1,7 +1,10 @@
 """Other people's depth models, through `transformers`: each family's input and output."""
 
+import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,17 +18,78 @@ from torch.nn import functional as F
 
 from crispdepth.camera import Camera
 from crispdepth.depth import SHIFTED_KINDS, Depth, Kind
-from crispdepth.errors import CrispdepthError
+from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.models.base import Model
-from crispdepth.models.checkpoint import Checkpoint
 from crispdepth.nn.grid import resize_photo
+from crispdepth.nn.hub import find_file
 from crispdepth.runtime.backend import Backend
+
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+_UNUSED = re.compile(r"mask_token|pooler|fusion_stage\.layers\.0\.residual_layer1")
+"""Weights that published checkpoints may lack, since prediction never reads them."""
+
+
+class Checkpoint:
+    """A `transformers` folder or hub model. No code from it ever runs."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.model_type = self.settings("config.json").get("model_type")
+
+    def settings(self, file: str) -> dict[str, Any]:
+        """Empty if the checkpoint has no such file."""
+        path = self._find(file)
+        try:
+            return {} if path is None else dict(json.loads(path.read_text(encoding="utf-8-sig")))
+        except (ValueError, TypeError) as error:
+            raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
+
+    def network(self, class_name: str) -> Any:
+        """Load it as this class of `transformers`."""
+        weights = self._find(*_WEIGHTS)
+        if weights is None:
+            raise CrispdepthError(f"{self.name}: has no {_WEIGHTS[0]}")
+        if weights.suffix == ".json":
+            for shard in set(self.settings(weights.name).get("weight_map", {}).values()):
+                self._find(shard)
+        try:
+            with _quiet():
+                network, loading = getattr(transformers, class_name).from_pretrained(
+                    weights.parent,
+                    local_files_only=True,
+                    trust_remote_code=False,
+                    weights_only=True,
+                    dtype="float32",
+                    output_loading_info=True,
+                )
+        except Exception as error:  # safetensors, pickle and JSON errors share no base class
+            raise CrispdepthError(f"{self.name}: cannot be read: {first_line(error)}") from error
+        if absent := sorted(key for key in loading["missing_keys"] if not _UNUSED.search(key)):
+            raise CrispdepthError(f"{self.name}: is no whole depth model: it lacks {absent[0]}")
+        return network.eval()
+
+    def _find(self, *choices: str) -> Path | None:
+        return find_file(self.name, choices, f"check the name, or run: hf download {self.name}")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
 
 _LEAST_SIDE, _MAX_ASPECT, _NEAREST = 64, 8, 1e-3
 _MOST_PIXELS, _MOST_UNRESIZED = 3_000_000, 500_000
 
 
 class Family(Model):
+    """A kind of `transformers` depth model. A new one is a subclass and an entry in `FAMILIES`."""
+
     NETWORK: str
     PROCESSOR = "DPTImageProcessorPil"
     resizes = True
@@ -86,6 +150,8 @@ def _without_padding(
 
 
 class DepthAnything(Family):
+    """Disparity, or metres where its config says so."""
+
     NETWORK = "DepthAnythingForDepthEstimation"
 
     def _kind(self) -> Kind:
@@ -102,6 +168,8 @@ class DepthAnything(Family):
 
 
 class Dpt(Family):
+    """DPT and MiDaS."""
+
     NETWORK = "DPTForDepthEstimation"
 
     def __init__(self, checkpoint: Checkpoint, backend: Backend, kind: Kind | None) -> None:
@@ -136,11 +204,15 @@ class Dpt(Family):
 
 
 class Glpn(Family):
+    """Metres, at the photo's own size."""
+
     NETWORK, PROCESSOR = "GLPNForDepthEstimation", "GLPNImageProcessorPil"
     resizes = False
 
 
 class ZoeDepth(Family):
+    """Metres."""
+
     NETWORK, PROCESSOR = "ZoeDepthForDepthEstimation", "ZoeDepthImageProcessorPil"
 
     def _defaults(self) -> dict[str, Any]:
@@ -174,11 +246,11 @@ class DepthPro(Family):
             2, 0, 1
         )[None]
         size = self.settings["size"]
-        found = self._run(F.interpolate(batch, (size["height"], size["width"]), mode="bilinear"))
-        if camera is None and found.field_of_view is not None:
-            degrees = float(found.field_of_view.clamp(1, 179))
+        output = self._run(F.interpolate(batch, (size["height"], size["width"]), mode="bilinear"))
+        if camera is None and output.field_of_view is not None:
+            degrees = float(output.field_of_view.clamp(1, 179))
             camera = Camera(Camera.from_fov(degrees, width).fx, source="predicted")
-        inverse = cv2.resize(found.predicted_depth[0].cpu().numpy(), (width, height))
+        inverse = cv2.resize(output.predicted_depth[0].cpu().numpy(), (width, height))
         inverse *= 1 if camera is None else width / camera.fx
         return Depth(
             1 / inverse.clip(1e-4, 1e4), "relative" if camera is None else "metric", camera
@@ -195,6 +267,7 @@ FAMILIES: dict[str, type[Family]] = {
 
 
 def load_foreign(name: str, backend: Backend, kind: Kind | None) -> Model:
+    """Open a `transformers` model by hub name or folder."""
     checkpoint = Checkpoint(name)
     if checkpoint.model_type not in FAMILIES:
         raise CrispdepthError(

@@ -21,8 +21,7 @@ from crispdepth.models.config import (
     read_model_config,
 )
 from crispdepth.nn.hub import copy_trunk
-from crispdepth.nn.swin import Cells
-from crispdepth.nn.trunk import Trunk
+from crispdepth.nn.trunk import Cells, Trunk
 from crispdepth.sharpedge.network import SharpEdge
 
 _TUNED = "tuned."
@@ -30,6 +29,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def build_network(config: ModelConfig) -> SharpEdge:
+    """With fresh weights."""
     return SharpEdge(config.swin or config.trunk_width, config.max_depth, config.design)
 
 
@@ -45,12 +45,13 @@ def save_weights(module: nn.Module, folder: Path, blocks: nn.Module | None = Non
 
 
 def load_weights(module: nn.Module, folder: Path, is_tuned: bool = False) -> None:
+    """From a folder. With `is_tuned`, those of the trunk's tuned blocks."""
     try:
         stored = load_file(folder / WEIGHTS_FILE).items()
         module.load_state_dict(
             {
-                name.removeprefix(_TUNED): each
-                for name, each in stored
+                name.removeprefix(_TUNED): weight
+                for name, weight in stored
                 if name.startswith(_TUNED) == is_tuned
             }
         )
@@ -61,6 +62,7 @@ def load_weights(module: nn.Module, folder: Path, is_tuned: bool = False) -> Non
 
 
 def loaded(network: Network, folder: Path) -> Network:
+    """The network with the folder's weights, ready to predict."""
     load_weights(network, folder)
     return network.eval()
 
@@ -68,11 +70,13 @@ def loaded(network: Network, folder: Path) -> Network:
 def write_folder(
     folder: Path, config: dict[str, object], network: nn.Module, blocks: nn.Module | None = None
 ) -> None:
+    """Write the weights, and then the settings."""
     save_weights(network, folder, blocks)
     write_config(folder, config)
 
 
 def write_config(folder: Path, config: dict[str, object]) -> None:
+    """With the format's version."""
     write_text(folder / CONFIG_FILE, json.dumps({"crispdepth": FORMAT, **config}, indent=2) + "\n")
 
 
@@ -90,6 +94,7 @@ def write_model(
 
 
 def read_model(folder: Path) -> tuple[ModelConfig, SharpEdge]:
+    """A folder's settings, and its network with its weights."""
     config = read_model_config(folder)
     try:
         network = build_network(config)
@@ -99,6 +104,7 @@ def read_model(folder: Path) -> tuple[ModelConfig, SharpEdge]:
 
 
 def read_trunk(folder: Path, config: ModelConfig) -> Trunk | Cells:
+    """The trunk that a folder's network reads."""
     trunk = Cells() if config.swin else Trunk(config.trunk_in(folder))
     if trunk.width != config.trunk_width:
         raise CrispdepthError(f"{folder}: was trained on another trunk than {config.trunk} now is")

@@ -39,10 +39,10 @@ def find_refiner(
         raise CrispdepthError(
             f"{name}: is no refiner; use auto, none, snap, ecfnet, or a folder of ECFNet's modules"
         )
-    found = named.get(name, Path(name))
-    if staged and not isinstance(found, Path):
+    refiner = named.get(name, Path(name))
+    if staged and not isinstance(refiner, Path):
         raise CrispdepthError("only ECFNet has stages; give --refiner ecfnet")
-    return found
+    return refiner
 
 
 def is_foreign_model(name: str | os.PathLike[str]) -> bool:
@@ -75,6 +75,8 @@ TERMS = {
 
 
 class Shipped(NamedTuple):
+    """One set of shipped weights."""
+
     job: str
     data: tuple[str, ...]
     """The sets that it learned from, itself or through another model."""

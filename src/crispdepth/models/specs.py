@@ -18,7 +18,7 @@ from crispdepth.runtime.spec import GraphSpec, Precision, Session
 from crispdepth.sharpedge.postprocess import subject_map
 
 if TYPE_CHECKING:
-    from crispdepth.runtime.graph import Graph
+    from crispdepth.runtime.torch_session import Graph
 
 GRAPHS = Path(__file__).parent / "graphs"
 """ONNX graphs without weights, each named for its architecture. `recipes/graphs.py` writes them."""

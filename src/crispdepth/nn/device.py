@@ -6,6 +6,7 @@ from crispdepth.errors import CrispdepthError
 
 
 def find_device(name: str) -> torch.device:
+    """For "auto", CUDA if it is there and else the CPU."""
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:

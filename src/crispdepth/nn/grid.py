@@ -35,6 +35,7 @@ def grid_for(size: Any, tokens: int, least: int = LEAST_SIDE) -> Any:
 
 
 def resize_photo(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """H×W×3 uint8, by area means if it shrinks and else bicubically."""
     shrinks = height * width < pixels.shape[0] * pixels.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
     return cv2.resize(pixels, (width, height), interpolation=method)
@@ -45,14 +46,16 @@ Tile = tuple[tuple[slice, ...], tuple[slice, ...]]
 
 
 def tiles(shape: tuple[int, ...], size: int, margin: int) -> Iterator[Tile]:
+    """Cover `shape` in squares of `size` pixels."""
     for corner in product(*(range(0, side, size) for side in shape[:2])):
         yield (
-            tuple(slice(max(at - margin, 0), at + size + margin) for at in corner),
-            tuple(slice(min(at, margin), min(at, margin) + size) for at in corner),
+            tuple(slice(max(index - margin, 0), index + size + margin) for index in corner),
+            tuple(slice(min(index, margin), min(index, margin) + size) for index in corner),
         )
 
 
 def local_range(values: np.ndarray, radius: int) -> np.ndarray:
+    """The maximum less the minimum of an H×W map, in a square of this radius."""
     return cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((2 * radius + 1,) * 2, np.uint8))
 
 
@@ -63,15 +66,15 @@ def domain_transform(guide: np.ndarray, maps: np.ndarray, space: float, value: f
     """
     planes = [np.array(maps[..., channel], np.float32) for channel in range(maps.shape[2])]
     guides = cv2.transpose(guide), guide
-    distances = [1 + space / value * np.abs(np.diff(each, axis=0)) for each in guides]
+    distances = [1 + space / value * np.abs(np.diff(lines_of, axis=0)) for lines_of in guides]
     for sigma in space * np.sqrt([0.8, 0.2]):
         for distance in distances:
             links = np.exp(np.maximum(distance * np.float32(-np.sqrt(2) / sigma), -30))
             lines = np.stack([cv2.transpose(plane) for plane in planes], 1)
-            for at, link in enumerate(links):
-                lines[at + 1] += link * (lines[at] - lines[at + 1])
-            for at in reversed(range(len(links))):
-                lines[at] += links[at] * (lines[at + 1] - lines[at])
+            for index, link in enumerate(links):
+                lines[index + 1] += link * (lines[index] - lines[index + 1])
+            for index in reversed(range(len(links))):
+                lines[index] += links[index] * (lines[index + 1] - lines[index])
             planes = list(lines.swapaxes(0, 1))
     return np.dstack(planes)
 

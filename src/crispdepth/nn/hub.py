@@ -49,6 +49,7 @@ def find_file(model: str, choices: Sequence[str], hint: str) -> Path | None:
 
 
 def find_trunk(name: str) -> Path:
+    """The folder of "shipped", of a hub name, or of a folder."""
     if name == SHIPPED_TRUNK:
         return Path(__file__).parents[1] / "models" / "weights" / "trunk"
     if not Path(name).is_dir() and (cached := _cached_trunk(name)):
@@ -70,11 +71,12 @@ def _cached_trunk(name: str) -> Path | None:
     with suppress(OSError, ValueError):
         revision = _REVISIONS.get(name) or (model / "refs" / "main").read_text(encoding="ascii")
         folder = model / "snapshots" / revision
-        return folder if all((folder / each).is_file() for each in TRUNK_FILES) else None
+        return folder if all((folder / file).is_file() for file in TRUNK_FILES) else None
     return None
 
 
 def trunk_config(name: str) -> dict[str, Any]:
+    """Its `transformers` settings."""
     try:
         config = dict(json.loads((find_trunk(name) / TRUNK_FILES[0]).read_bytes()))
     except (json.JSONDecodeError, UnicodeError, TypeError) as error:
@@ -91,6 +93,7 @@ def trunk_digest(name: str) -> str:
 
 
 def copy_trunk(name: str, folder: Path) -> None:
+    """Copy its two files into `folder`."""
     source = find_trunk(name)
     if source.resolve() != folder.resolve():
         for file in TRUNK_FILES:

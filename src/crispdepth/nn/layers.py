@@ -30,6 +30,7 @@ class Head(nn.Conv2d):
 
 
 def upsample(maps: Tensor, factor: int) -> Tensor:
+    """N×C×H×W, bilinearly."""
     return F.interpolate(maps, scale_factor=factor, mode="bilinear")
 
 
@@ -58,10 +59,12 @@ def box_means(maps: Tensor, channels: int, size: int, stride: int) -> Tensor:
 
 
 def unflatten_like(rows: Tensor, like: Tensor) -> Tensor:
+    """N×C×HW to N×C×H×W."""
     return rows.reshape(rows.shape[0], rows.shape[1], like.shape[2], like.shape[3])
 
 
 def resize_like(maps: Tensor, other: Tensor) -> Tensor:
+    """Bilinearly, to the other's height and width."""
     return F.interpolate(maps, other.shape[2:], mode="bilinear")
 
 
@@ -113,10 +116,12 @@ def join(*maps: Tensor) -> Tensor:
     """Concatenate channels, in the channels-last layout."""
     if torch.jit.is_tracing():  # a runtime chooses its own layout
         return torch.cat(maps, 1)
-    return torch.cat([each.permute(0, 2, 3, 1) for each in maps], 3).permute(0, 3, 1, 2)
+    return torch.cat([tensor.permute(0, 2, 3, 1) for tensor in maps], 3).permute(0, 3, 1, 2)
 
 
 class Residual(nn.Module):
+    """x + conv(relu(x))."""
+
     def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__()
         self.layer = conv(width, width, dilation=dilation)
@@ -126,6 +131,8 @@ class Residual(nn.Module):
 
 
 class ChannelNorm(nn.LayerNorm):
+    """Layer normalisation over the channels of N×C×H×W."""
+
     def forward(self, maps: Tensor) -> Tensor:
         return super().forward(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
@@ -143,6 +150,7 @@ class Standardise(nn.Module):
         self.register_buffer("deviation", torch.ones(width))
 
     def fit(self, samples: Tensor) -> None:
+        """Take the statistics from samples of shape …×C."""
         deviation, mean = torch.std_mean(samples.flatten(0, -2), dim=0, correction=0)
         self.mean.copy_(mean)
         self.deviation.copy_(deviation + 0.02)
@@ -202,7 +210,7 @@ def _running_maxima(maps: Tensor, growth: Sequence[int]) -> Tensor:
         maps = F.pad(maps, (step,) * 4, "replicate")
         for axis in (2, 3):
             size = maps.shape[axis] - 2 * step
-            before, here, after = (maps.narrow(axis, at * step, size) for at in range(3))
+            before, here, after = (maps.narrow(axis, index * step, size) for index in range(3))
             maps = before.maximum(here).maximum(after)
         maxima.append(maps)
     return torch.cat(maxima, 1)

@@ -10,14 +10,17 @@ from torch import Tensor, distributed
 
 
 def count() -> int:
+    """How many processes train together."""
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
 def is_leader() -> bool:
+    """Whether this one writes the files."""
     return not distributed.is_initialized() or distributed.get_rank() == 0
 
 
 def per_machine() -> int:
+    """How many of the processes are on this machine."""
     return int(os.environ["LOCAL_WORLD_SIZE"]) if distributed.is_initialized() else 1
 
 
@@ -41,6 +44,7 @@ def joined(device: torch.device) -> Iterator[torch.device]:
 
 @contextmanager
 def leader_first() -> Iterator[None]:
+    """The others enter once the leader has left."""
     if not is_leader():
         distributed.barrier()
     yield

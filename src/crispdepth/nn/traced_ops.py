@@ -147,9 +147,9 @@ def filled(log_depth: Tensor, known: Tensor) -> Tensor:
         even = rounded_up(TRACED.size(pyramid[-1]), 2)
         pyramid.append(F.avg_pool2d(window(pyramid[-1], even), 2))
     log_depth = pyramid[-1][:, :1]
-    for each in reversed(pyramid):
-        total, share = each[:, :1], each[:, 1:]
-        wider = TRACED.resize(log_depth, TRACED.size(each))
+    for level in reversed(pyramid):
+        total, share = level[:, :1], level[:, 1:]
+        wider = TRACED.resize(log_depth, TRACED.size(level))
         log_depth = torch.where(share > 0, total / share.clamp(min=1e-20), wider)
     return log_depth
 

@@ -1,8 +1,9 @@
-"""The DINOv2 encoder that the branches of a built-in model share. It is frozen unless tuned."""
+"""The encoders: the DINOv2 trunk that the branches share, and the Swin of the paper."""
 
 from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from crispdepth.errors import CrispdepthError, first_line
 from crispdepth.nn.device import has_bfloat16
 from crispdepth.nn.grid import CELL, PATCH, resize_photo
 from crispdepth.nn.hub import SHIPPED_TRUNK, copy_trunk, find_trunk
+from crispdepth.nn.layers import unshuffle
 
 
 def normalise_photo(pixels: Tensor) -> Tensor:
@@ -74,7 +76,7 @@ class Trunk(nn.Module):
     def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
         """N×3×14h×14w to patch tokens N×h×w×4C and class tokens N×4C."""
         states = self.vit(photo, output_hidden_states=True).hidden_states
-        normed = [F.layer_norm(states[at].float(), (self.width,)) for at in self.layers]
+        normed = [F.layer_norm(states[index].float(), (self.width,)) for index in self.layers]
         joined = torch.cat(normed, dim=2)
         grid = photo.shape[2] // PATCH, photo.shape[3] // PATCH
         return joined[:, 1:].reshape(-1, *grid, 4 * self.width), joined[:, 0]
@@ -89,3 +91,61 @@ class Trunk(nn.Module):
         """Run on one H×W×3 uint8 photo, resized to `grid` tokens."""
         resized = torch.from_numpy(resize_photo(pixels, grid[0] * PATCH, grid[1] * PATCH))
         return self(normalise_photo(resized[None].to(self.vit.device)))
+
+
+SwinShape = dict[str, Any]
+_SHAPE = ("embed_dim", "depths", "num_heads", "window_size")
+_OPTIONS = {"out_indices": [1, 2, 3, 4], "drop_path_rate": 0.0}
+
+
+def swin_shape(config: dict[str, Any]) -> SwinShape | None:
+    """What builds a checkpoint's network without it. None if it is no Swin."""
+    return {key: config[key] for key in _SHAPE} if config["model_type"] == "swin" else None
+
+
+class Swin(nn.Module):
+    """Gives maps at strides 4, 8, 16 and 32."""
+
+    def __init__(self, shape: SwinShape) -> None:
+        super().__init__()
+        from transformers import SwinBackbone, SwinConfig
+
+        self.net = SwinBackbone(SwinConfig(**shape, **_OPTIONS))
+        self.widths: list[int] = self.net.channels
+
+    def load_pretrained(self, name: str) -> None:
+        """From a hub name or a folder."""
+        from transformers import SwinModel
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()  # else it lists the classifier, which is not wanted
+        try:
+            pretrained = SwinModel.from_pretrained(find_trunk(name), use_safetensors=True)
+        except Exception as error:  # safetensors and JSON errors share no base class
+            raise CrispdepthError(
+                f"the trunk {name} cannot be read: {first_line(error)}"
+            ) from error
+        self.net.swin.load_state_dict(pretrained.state_dict())
+
+    def forward(self, photo: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.net(photo).feature_maps)
+
+
+class Cells(nn.Module):
+    """A token is its cell's pixels, so that tokens are cut and batched as a real trunk's are."""
+
+    patch, width = CELL, 3 * CELL**2 // 4
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("nothing", torch.zeros(1, 0), persistent=False)
+
+    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor]:
+        """As `Trunk`'s. Nothing reads the summary."""
+        tokens = unshuffle(photo, CELL).permute(0, 2, 3, 1)
+        return tokens, tokens[:, 0, 0]
+
+    def extract_features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """As `Trunk`'s."""
+        return self(normalise_photo(pixels))

@@ -55,8 +55,8 @@ def find_backend(device: str = "auto", runtime: str | None = None) -> Backend:
 
     if device == "auto" and torch.backends.mps.is_available():
         device = "mps"
-    found = find_device(device)
-    return Backend("cpu" if found.type == "cpu" else str(found), runtime == "tuned")
+    resolved = find_device(device)
+    return Backend("cpu" if resolved.type == "cpu" else str(resolved), runtime == "tuned")
 
 
 def _may_have_gpu() -> bool:

@@ -17,6 +17,7 @@ def begin_work() -> None:
 
 
 def end_work() -> None:
+    """Let a waiting fork go on."""
     with _changed:
         _busy[0] -= 1
         _changed.notify_all()
@@ -24,6 +25,7 @@ def end_work() -> None:
 
 @contextmanager
 def no_fork() -> Iterator[None]:
+    """A fork waits until the block ends."""
     begin_work()
     try:
         yield

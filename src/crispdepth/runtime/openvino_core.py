@@ -73,22 +73,28 @@ def _mix(model: Any) -> None:
     fixed, exact = set[str](), set[str]()
     for node in model.get_ordered_ops():
         kind, name, sources = node.get_type_name(), node.get_name(), node.input_values()
-        parents = [each.get_node().get_name() for each in sources]
-        floats = [at for at, each in enumerate(sources) if each.get_element_type() in (low, high)]
+        parents = [source.get_node().get_name() for source in sources]
+        floats = [
+            index
+            for index, source in enumerate(sources)
+            if source.get_element_type() in (low, high)
+        ]
         if kind != "Parameter" and (kind == "ShapeOf" or fixed.issuperset(parents)):
             fixed.add(name)
             continue
         if kind in _LAYERS and parents[1] in fixed and _is_large(sources[1]):
             is_exact = _is_cast(sources[0].get_node())
         else:
-            is_exact = kind in ("Parameter", "Result") or any(parents[at] in exact for at in floats)
+            is_exact = kind in ("Parameter", "Result") or any(
+                parents[index] in exact for index in floats
+            )
         if is_exact or _is_cast(node):
             exact.add(name)
         wanted = high if is_exact else low
-        for at in floats[:1] if kind == "Interpolate" else floats:
-            if kind != "Convert" and sources[at].get_element_type() != wanted:
-                converted = ov.opset13.convert(sources[at], wanted)
-                node.input(at).replace_source_output(converted.output(0))
+        for index in floats[:1] if kind == "Interpolate" else floats:
+            if kind != "Convert" and sources[index].get_element_type() != wanted:
+                converted = ov.opset13.convert(sources[index], wanted)
+                node.input(index).replace_source_output(converted.output(0))
         node.validate_and_infer_types()
 
 

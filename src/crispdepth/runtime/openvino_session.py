@@ -114,7 +114,7 @@ def _read_model(spec: GraphSpec) -> Any:
         with suppress(KeyError):  # another version of `transformers` may have named them otherwise
             return _with_weights(model, spec.files[0])
     graph = spec.built()
-    from crispdepth.runtime.graph import to_onnx
+    from crispdepth.runtime.torch_session import to_onnx
 
     return core().read_model(to_onnx(graph))
 

@@ -10,7 +10,7 @@ import numpy as np
 from crispdepth.errors import needs_extra
 
 if TYPE_CHECKING:
-    from crispdepth.runtime.graph import Graph
+    from crispdepth.runtime.torch_session import Graph
 
 Precision = Literal["float32", "mixed", "bfloat16"]
 

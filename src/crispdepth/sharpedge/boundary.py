@@ -31,6 +31,8 @@ _GROWTH = (1, 1, 2)  # windows of radius 1, 2 and 4 coarse cells
 
 
 class Surfaces(NamedTuple):
+    """The boundary head's N×1 maps."""
+
     near: Tensor
     """Log depth at stride 4."""
     far: Tensor
@@ -59,7 +61,8 @@ def without_boundaries(depth: Tensor, sky: Tensor) -> Surfaces:
 
 
 class BoundaryHead(nn.Module):
-    """Full-size maps are handled as 2×2 blocks at half size, which costs far less."""
+    """Two surfaces and the boundary between them. It works in 2×2 blocks at half size, for
+    speed."""
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -95,9 +98,7 @@ class BoundaryHead(nn.Module):
         with torch.no_grad():
             nearness = (higher + 0.003) / (higher - lower + 0.006)
             bend = F.avg_pool2d(F.pad(depth, (1, 1, 1, 1), "replicate"), 3, 1) - depth
-            shape = join(
-                *(asinh(20 * each) for each in (lower, higher, 4 * bend)), 4 * nearness - 2
-            )
+            shape = join(*(asinh(20 * cue) for cue in (lower, higher, 4 * bend)), 4 * nearness - 2)
             colours = photo.flatten(2)
             cues = [
                 asinh(8 * (colours - upsample_flat(box_means(photo, 3, 4, 4), 4))),
@@ -111,20 +112,22 @@ class BoundaryHead(nn.Module):
         quarter = self.quarter(self.down(half.relu()) + self.features(features) + self.shape(shape))
         lean = depth.new_tensor(reach)[:, None, None]
         to_near, to_far = (
-            (each + lean).softmax(1)[:, 1:] for each in self.mixtures(quarter).chunk(2, 1)
+            (mixture + lean).softmax(1)[:, 1:] for mixture in self.mixtures(quarter).chunk(2, 1)
         )
         near = depth + (to_near * lower).sum(1, keepdim=True)
         far = depth + (to_far * higher).sum(1, keepdim=True)
 
         half = self.half_size(half + shuffle(self.up(quarter), 2))
         first = self.first_head(half)
-        first, belief = (shuffle(each, 2).flatten(2) for each in (first, first.detach().sigmoid()))
+        first, belief = (
+            shuffle(blocks, 2).flatten(2) for blocks in (first, first.detach().sigmoid())
+        )
         cues = [colour_vote(photo, belief, 2, 2).flatten(2), 2 * belief - 1]
         votes = unshuffle(unflatten_like(torch.cat(cues, 1), photo), 2)
         half = self.second(half + self.votes(votes))
         change = shuffle(2 * self.head(half), 2).flatten(2)
         foreground, sky = first + change[:, :1], upsample_flat(sky, 4) + change[:, 1:]
-        foreground, first, sky = (unflatten_like(each, photo) for each in (foreground, first, sky))
+        foreground, first, sky = (unflatten_like(flat, photo) for flat in (foreground, first, sky))
         return Surfaces(near, far, foreground, first, sky, (quarter, half))
 
 
@@ -210,6 +213,7 @@ class PlanarBoundaryHead(BoundaryHead):
         self.edge_head = nn.Sequential(nn.ReLU(), conv(16, 16), nn.ReLU(), Head(16, 1, 1))
 
     def extremes(self, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """About a local plane."""
         with torch.autocast(depth.device.type, enabled=False):
             return planar_extremes(depth)
 

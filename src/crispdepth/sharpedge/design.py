@@ -17,6 +17,8 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Design:
+    """The `design` table of a model's settings."""
+
     decoder: str = "hybrid"
     branches: int = 2
     fusion: str = "adaptive"
@@ -33,7 +35,8 @@ class Design:
 
     @property
     def widths(self) -> Widths:
-        return tuple(self.width * each for each in (160, 128, 64, 32))
+        """Channels at strides 32, 16, 8 and 4."""
+        return tuple(self.width * channels for channels in (160, 128, 64, 32))
 
 
 VERSION_1: dict[str, object] = {"decoder": "crf", "surfaces": "extremes", "normals": False}

@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 from crispdepth.nn.grid import CELL
 from crispdepth.nn.layers import conv, shuffle, stored_as
-from crispdepth.nn.swin import Swin, SwinShape
+from crispdepth.nn.trunk import Swin, SwinShape
 from crispdepth.sharpedge.design import Widths
 
 
@@ -41,16 +41,16 @@ class Adapter(nn.Module):
         """Strides 32 and 16. `cls_token` is the last layer's class token."""
         pooled = self.to_32(F.avg_pool2d(tokens, 2)[:, 2 * self.width :])
         levels = pooled + self.cls_projection(cls_token)[..., None, None], self.to_16(tokens)
-        return [self._mixed(at, level) for at, level in enumerate(levels)]
+        return [self._mixed(index, level) for index, level in enumerate(levels)]
 
     def shallow(self, tokens: Tensor, stem: tuple[Tensor, Tensor]) -> list[Tensor]:
         """Strides 8 and 4."""
         narrow = self.narrow(tokens[:, : 3 * self.width])
         levels = shuffle(self.to_8(narrow), 2) + stem[0], shuffle(self.to_4(narrow), 4) + stem[1]
-        return [self._mixed(at, level) for at, level in enumerate(levels, 2)]
+        return [self._mixed(index, level) for index, level in enumerate(levels, 2)]
 
-    def _mixed(self, at: int, level: Tensor) -> Tensor:
-        return level + self.mix[at](F.relu(level))
+    def _mixed(self, index: int, level: Tensor) -> Tensor:
+        return level + self.mix[index](F.relu(level))
 
 
 class SwinEncoder(nn.Module):

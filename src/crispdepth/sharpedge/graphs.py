@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 
 from crispdepth.nn.grid import CELL
-from crispdepth.nn.swin import Cells
-from crispdepth.nn.trunk import Trunk, normalise_photo
-from crispdepth.runtime.graph import Graph, blank_photos
+from crispdepth.nn.trunk import Cells, Trunk, normalise_photo
+from crispdepth.runtime.torch_session import Graph, blank_photos
 from crispdepth.sharpedge.heads import OutlineUpsampler
 
 REACH = (0.0, 2.0, 3.0, 3.0)

@@ -27,7 +27,7 @@ _UNCERTAINTY_WIDTH, _USUAL_ERROR = 32, 0.08
 
 def _shape(depth: Tensor) -> list[Tensor]:
     """How far log depth rises and falls around each cell."""
-    return [asinh(20 * (F.max_pool2d(each, 5, 1, 2) - each)) for each in (depth, -depth)]
+    return [asinh(20 * (F.max_pool2d(signed, 5, 1, 2) - signed)) for signed in (depth, -depth)]
 
 
 class UncertaintyHead(nn.Module):
@@ -115,6 +115,9 @@ _SURE = 6.0
 
 
 class OutlineUpsampler(nn.Module):
+    """Carries the foreground logit to a photo of up to twice the size. It sees no depth, so one set
+    of weights serves every model."""
+
     def __init__(self) -> None:
         super().__init__()
         self.colour, self.belief = conv(3, 32, 2, 2), conv(4, 32)

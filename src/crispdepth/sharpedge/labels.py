@@ -127,8 +127,8 @@ def without_terraces(log_depth: np.ndarray, blur: int = 2) -> np.ndarray:
     """Smooth out the steps that rounding leaves in sensor depth. Holes stay, and do not spread."""
     known = ~np.isnan(log_depth)
     total, share = (
-        cv2.GaussianBlur(each, (4 * blur + 1,) * 2, blur)
-        for each in (np.nan_to_num(log_depth), known.astype(np.float32))
+        cv2.GaussianBlur(maps, (4 * blur + 1,) * 2, blur)
+        for maps in (np.nan_to_num(log_depth), known.astype(np.float32))
     )
     return np.where(known, total / share.clip(1e-6), log_depth)
 

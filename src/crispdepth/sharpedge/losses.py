@@ -102,15 +102,17 @@ def _known_cross_entropy(logit: Tensor, label: Tensor) -> Tensor:
 
 
 def _prior_loss(maps: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
-    first, second = (_known_cross_entropy(resize_like(each, truth), truth) for each in maps)
+    first, second = (_known_cross_entropy(resize_like(logit, truth), truth) for logit in maps)
     return (first + second) / 2
 
 
 def saliency_terms(maps: tuple[Tensor, Tensor], truth: Targets) -> dict[str, Tensor]:
+    """The BCE of the saliency decoder's two maps."""
     return {"saliency": _prior_loss(maps, truth.saliency)}
 
 
 def gradient_terms(maps: tuple[Tensor, Tensor], truth: Targets) -> dict[str, Tensor]:
+    """Eq. 7 on the gradient decoder's map, and a BCE that anchors it."""
     return {
         "gradient": gradient_difference(maps[1].sigmoid(), truth.edges),
         "gradient_anchor": _prior_loss(maps, truth.edges),
@@ -141,16 +143,16 @@ def _edge_loss(surfaces: Surfaces, is_drawn: Tensor, truth: Targets) -> Tensor:
     return _per_step_pixel(total, weight)
 
 
-def _surface_terms(found: Tensor, truth: Targets) -> dict[str, Tensor]:
+def _surface_terms(predicted: Tensor, truth: Targets) -> dict[str, Tensor]:
     """On exact labels away from steps, at stride 4: the error in the surface's direction, as a
     usual lens would see it, and in its second differences."""
     is_smooth = F.avg_pool2d(as_weight(truth.height == 0) * truth.weight, 4) > 0.99
-    maps = F.avg_pool2d(found, 4), F.avg_pool2d(truth.log_depth, 4)
-    slope = curvature = found.new_zeros(())
+    maps = F.avg_pool2d(predicted, 4), F.avg_pool2d(truth.log_depth, 4)
+    slope = curvature = predicted.new_zeros(())
     for axis in (2, 3):
         pairs = is_smooth.unfold(axis, 2, 1).all(-1).float()
         triples = is_smooth.unfold(axis, 3, 1).all(-1).float()
-        angle, true_angle = ((_FOCAL_CELLS * each.diff(dim=axis)).atan() for each in maps)
+        angle, true_angle = ((_FOCAL_CELLS * values.diff(dim=axis)).atan() for values in maps)
         slope = slope + weighted_mean((angle - true_angle).abs(), pairs).mean() / 2
         bend = (maps[0] - maps[1]).diff(2, axis).abs()
         curvature = curvature + weighted_mean(bend, triples).mean()
@@ -185,15 +187,15 @@ def _uncertainty_loss(output: NetworkOutput, depth: Tensor, truth: Targets) -> T
     is the whole photo's fault. Disparity is left out, since it hides the error of far things.
     """
     coarse, weight = output.coarse.detach().mean(1, keepdim=True), truth.coarse_weight
-    mean, true_mean = (weighted_mean(each, weight) for each in (coarse, truth.coarse))
+    mean, true_mean = (weighted_mean(values, weight) for values in (coarse, truth.coarse))
     both, own = (
-        weighted_mean((coarse - mean) * each, weight) + 1e-4
-        for each in (truth.coarse - true_mean, coarse - mean)
+        weighted_mean((coarse - mean) * centred, weight) + 1e-4
+        for centred in (truth.coarse - true_mean, coarse - mean)
     )
     stretch = (both / own).clamp(0.5, 2)
 
-    def misfit(uncertainty: Tensor, found: Tensor, log_depth: Tensor, known: Tensor) -> Tensor:
-        error = (found - mean) * stretch + true_mean - log_depth
+    def misfit(uncertainty: Tensor, predicted: Tensor, log_depth: Tensor, known: Tensor) -> Tensor:
+        error = (predicted - mean) * stretch + true_mean - log_depth
         excess = (error.abs() + _LEAST_ERROR).log() - uncertainty
         return weighted_mean(excess.exp() - excess - 1, known * ~truth.has_shift).mean()
 
@@ -204,21 +206,22 @@ def _uncertainty_loss(output: NetworkOutput, depth: Tensor, truth: Targets) -> T
 
 
 def depth_terms(output: NetworkOutput, surfaces: Surfaces, truth: Targets) -> dict[str, Tensor]:
+    """Every term on depth, sky and uncertainty, unweighted."""
     coarse_maps = output.coarse.split(1, 1)
-    errors = [_aligner(each, truth)(each) - truth.coarse for each in coarse_maps]
+    errors = [_aligner(branch, truth)(branch) - truth.coarse for branch in coarse_maps]
     align = _aligner(output.coarse.mean(1, keepdim=True), truth)
 
     weight = F.avg_pool2d(truth.weight, 4)
     error = align(output.depth) - F.avg_pool2d(
         truth.log_depth * truth.weight, 4
     ) / weight.clamp_min(1e-6)
-    depth = silog(error, weight) + sum(silog(each, truth.coarse_weight) for each in errors) / len(
-        errors
-    )
+    depth = silog(error, weight) + sum(
+        silog(residual, truth.coarse_weight) for residual in errors
+    ) / len(errors)
     smoothness = gradient_matching(error, weight, (1, 2, 4))
-    smoothness += sum(gradient_matching(each, truth.coarse_weight, (1, 2)) for each in errors) / (
-        2 * len(errors)
-    )
+    smoothness += sum(
+        gradient_matching(residual, truth.coarse_weight, (1, 2)) for residual in errors
+    ) / (2 * len(errors))
 
     # At a true step each surface is judged only on its own side, so the step keeps its height.
     # Elsewhere the network's own choice stands, so a gap between the surfaces there costs it.

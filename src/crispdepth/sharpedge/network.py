@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from crispdepth.nn.grid import CELL
 from crispdepth.nn.layers import Head, Standardise, conv, join, stored_as, upsample
-from crispdepth.nn.swin import SwinShape
+from crispdepth.nn.trunk import SwinShape
 from crispdepth.sharpedge.boundary import (
     BoundaryHead,
     PlanarBoundaryHead,
@@ -47,6 +47,8 @@ def fuse(log_depths: Tensor, logits: Tensor, fusion: str = "adaptive") -> Tensor
 
 
 class NetworkOutput(NamedTuple):
+    """What the two branches give, before the boundary head."""
+
     coarse: Tensor
     """N×B×h×w: each branch's log depth at stride 16, over all tokens."""
     coarse_uncertainty: Tensor
@@ -78,6 +80,8 @@ def cut_windows(maps: Tensor, corners: Tensor, size: int) -> Tensor:
 
 
 class Branch(nn.Module):
+    """An encoder, a depth decoder, a prior decoder and the logits for fusion."""
+
     def __init__(self, trunk: int | SwinShape, design: Design) -> None:
         super().__init__()
         stored_as(self, fusion_logits="trust")
@@ -174,12 +178,12 @@ class SharpEdge(nn.Module):
             pyramids.append(levels)
         features, depths = zip(*details, strict=True)
         sky, fusion_logits = (
-            4 * torch.stack([each.sky for each in coarse_maps]).mean(0),
+            4 * torch.stack([output.sky for output in coarse_maps]).mean(0),
             torch.cat(logits, 1),
         )
-        wide = self._log_depth(torch.cat([each.depth for each in coarse_maps], 1))
+        wide = self._log_depth(torch.cat([output.depth for output in coarse_maps], 1))
         depth = fuse(self._log_depth(torch.cat(depths, 1)), fusion_logits, self.design.fusion)
-        joined, deep_features = join(*features), join(*(each.features for each in coarse_maps))
+        joined, deep_features = join(*features), join(*(output.features for output in coarse_maps))
         uncertainty = self.uncertainty_head.coarse(deep_features, wide)
         return NetworkOutput(
             wide,
@@ -197,12 +201,15 @@ class SharpEdge(nn.Module):
     def coarse(self, tokens: Tensor, cls_token: Tensor) -> Tensor:
         """`NetworkOutput.coarse` alone, which costs little."""
         windowed = self._standardised(tokens, cls_token)
-        logits = [each.decoder.coarse(each.deep(*windowed)[:2]).depth for each in self.branches]
+        logits = [
+            branch.decoder.coarse(branch.deep(*windowed)[:2]).depth for branch in self.branches
+        ]
         return self._log_depth(torch.cat(logits, 1))
 
     def surfaces(
         self, photo: Tensor, output: NetworkOutput, reach: tuple[float, ...] = (0.0,)
     ) -> Surfaces:
+        """Run the boundary head on the normalised N×3×H×W photo."""
         if self.boundary_head is None:
             return without_boundaries(output.depth, output.sky)
         return self.boundary_head(photo, output.depth, output.features, output.sky, reach)
@@ -213,9 +220,9 @@ class SharpEdge(nn.Module):
         half = surfaces.features[1] if surfaces.features else None
         return self.normal_head(output.deep_features, output.features, output.depth, half)
 
-    def prior(self, output: NetworkOutput, at: int) -> tuple[Tensor, Tensor]:
+    def prior(self, output: NetworkOutput, index: int) -> tuple[Tensor, Tensor]:
         """The saliency (0) or the gradient (1) decoder's maps. Depth does not need them."""
-        return self.branches[at].prior(output.levels[at])
+        return self.branches[index].prior(output.levels[index])
 
     def _standardised(self, tokens: Tensor, cls_token: Tensor) -> tuple[Tensor, Tensor]:
         if not self.is_shared:

@@ -142,23 +142,23 @@ def _upsampled(
     """Only tiles in which the side changes, or is in doubt, across a real gap are run."""
     shape = photo.shape[:2]
     places = np.nonzero(_may_matter(foreground, gap))
-    busy = np.zeros([-(-each // _TILE) for each in shape], bool)
+    busy = np.zeros([-(-length // _TILE) for length in shape], bool)
     busy[
         tuple(
-            ((at + 0.5) * new / old).astype(int) // _TILE
-            for at, new, old in zip(places, shape, foreground.shape, strict=True)
+            ((index + 0.5) * new / old).astype(int) // _TILE
+            for index, new, old in zip(places, shape, foreground.shape, strict=True)
         )
     ] = True
     corners = np.argwhere(busy) * _TILE
     foreground = cv2.resize(foreground, shape[::-1])
-    found: list[np.ndarray] = []
-    for at in range(0, len(corners), _BATCH):
+    results: list[np.ndarray] = []
+    for index in range(0, len(corners), _BATCH):
         pixels, upsampled = (
-            np.stack([_tile(maps, *corner) for corner in corners[at:][:_BATCH]])
+            np.stack([_tile(maps, *corner) for corner in corners[index:][:_BATCH]])
             for maps in (photo, foreground)
         )
-        found.extend(outline(pixels=pixels, upsampled=upsampled)["foreground"])
-    for (top, left), tile in zip(corners, found, strict=True):
+        results.extend(outline(pixels=pixels, upsampled=upsampled)["foreground"])
+    for (top, left), tile in zip(corners, results, strict=True):
         inner = foreground[top : top + _TILE, left : left + _TILE]
         inner[:] = tile[_MARGIN:, _MARGIN:][: inner.shape[0], : inner.shape[1]]
     return foreground
@@ -167,8 +167,8 @@ def _upsampled(
 def _may_matter(foreground: np.ndarray, gap: np.ndarray) -> np.ndarray:
     square = np.ones((5, 5), np.uint8)
     near, far = (
-        cv2.dilate(each.view(np.uint8), square)
-        for each in (foreground > -_UNSURE, foreground < _UNSURE)
+        cv2.dilate(mask.view(np.uint8), square)
+        for mask in (foreground > -_UNSURE, foreground < _UNSURE)
     )
     return near * far * cv2.resize((gap > _LEAST_GAP).view(np.uint8), foreground.shape[::-1])
 
@@ -189,8 +189,8 @@ def confidence(output: DecoderOutput, sky: np.ndarray) -> np.ndarray:
     """A pixel errs with its surface, and by the whole gap if it chose the wrong one. The sky's
     distance is a convention, so its confidence is zero."""
     error, gap = (
-        cv2.resize(each, output.foreground.shape[::-1])
-        for each in (np.exp(output.uncertainty), output.far - output.near)
+        cv2.resize(maps, output.foreground.shape[::-1])
+        for maps in (np.exp(output.uncertainty), output.far - output.near)
     )
     odds = np.exp(-np.abs(output.foreground))
     error += gap.clip(0) * odds / (1 + odds)

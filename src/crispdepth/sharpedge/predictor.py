@@ -98,7 +98,7 @@ class Predictor:
         fine, patch = _fine_grid(grid), self.patch
         large = resize_photo(photo, fine[0] * patch, fine[1] * patch)
         ramps = [np.minimum(np.arange(side, 0, -1), np.arange(side) + 1) for side in grid]
-        share = np.outer(*(each.clip(max=_OVERLAP + 1) ** 2 for each in ramps))[..., None]
+        share = np.outer(*(ramp.clip(max=_OVERLAP + 1) ** 2 for ramp in ramps))[..., None]
         tokens = np.zeros((*fine, whole.shape[2]), np.float32)
         total = np.zeros((*fine, 1), np.float32)
         for top, left in product((0, fine[0] - rows), (0, fine[1] - columns)):
@@ -127,7 +127,7 @@ def _fine_grid(grid: tuple[int, ...]) -> tuple[int, int]:
 
 
 def _stacked(photos: Sequence[np.ndarray], grid: tuple[int, ...], pixels: int) -> np.ndarray:
-    return np.stack([resize_photo(each, grid[0] * pixels, grid[1] * pixels) for each in photos])
+    return np.stack([resize_photo(photo, grid[0] * pixels, grid[1] * pixels) for photo in photos])
 
 
 def _unbatched(arrays: dict[str, np.ndarray]) -> list[dict[str, np.ndarray]]:

@@ -39,6 +39,8 @@ def photometric_augmentation(
 
 @dataclass(frozen=True)
 class Augmentation:
+    """A crop, a flip, a turn and a colour jitter."""
+
     box: tuple[int, int, int, int]
     """Top, left, height and width in the photo."""
     grid: tuple[int, int]
@@ -49,6 +51,7 @@ class Augmentation:
     """Quarter turns to the left, after the flip."""
 
     def cut(self, array: np.ndarray) -> np.ndarray:
+        """Crop, flip and turn an H×W or H×W×C array."""
         top, left, height, width = self.box
         part = array[top : top + height, left : left + width]
         return np.ascontiguousarray(np.rot90(part[:, ::-1] if self.flip else part, self.turns))
@@ -62,6 +65,7 @@ class Augmentation:
         return np.stack([x, y, z], 2)
 
     def photo(self, pixels: np.ndarray) -> np.ndarray:
+        """`cut`, with the colour jitter."""
         return colour_jitter(self.cut(pixels), self.gamma, self.gain)
 
 

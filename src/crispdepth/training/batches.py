@@ -26,14 +26,15 @@ from crispdepth.sharpedge.losses import Targets
 from crispdepth.sharpedge.masking import random_mask, structured_mask
 from crispdepth.training.augmentation import colour_jitter
 from crispdepth.training.datasets import Dataset, Entry
-from crispdepth.training.features import unpack
 from crispdepth.training.recipe import Recipe
-from crispdepth.training.samples import Sample, Samples
+from crispdepth.training.samples import Sample, Samples, unpack
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Batch(NamedTuple):
+    """One step's inputs and labels."""
+
     inputs: tuple[Tensor, ...]
     """Cached tokens and class tokens; or, where the encoders run in the step, uint8 photos."""
     photo: Tensor
@@ -67,10 +68,12 @@ class Batches:
         self.detail = int(min(recipe.detail // 2 * 2, *self.window))
 
     def draw(self, number: int) -> Batch:
+        """The batch of this number."""
         return self.collate(range(number * self.size, (number + 1) * self.size))
 
     def collate(self, slots: Iterable[int]) -> Batch:
-        return default_collate([self._slot(each) for each in slots])
+        """A batch of these slots."""
+        return default_collate([self._slot(slot) for slot in slots])
 
     def lens_shift(self, entry: Entry, sample: Sample) -> float:
         """What to add to a sample's levels, to have the network's log metres."""
@@ -118,8 +121,8 @@ class Batches:
             torch.from_numpy(corner),
             Targets(
                 **{
-                    name: torch.from_numpy(each).reshape(-1, *each.shape[-2:])
-                    for name, each in targets.items()
+                    name: torch.from_numpy(array).reshape(-1, *array.shape[-2:])
+                    for name, array in targets.items()
                 }
             ),
         )

@@ -26,6 +26,8 @@ log = logging.getLogger("crispdepth")
 
 
 class Entry(NamedTuple):
+    """A pair, and the source that it is drawn from."""
+
     pair: Pair
     source: Source
     zoom: float = np.nan
@@ -33,6 +35,7 @@ class Entry(NamedTuple):
 
     @property
     def in_metres(self) -> bool:
+        """Whether it teaches scale."""
         return self.source.metres and self.pair.kind == "metric"
 
 
@@ -53,19 +56,24 @@ def checked(manifest: Manifest, store: DiskCache, report: Report) -> tuple[str, 
 def held_out(count: int, share: float) -> np.ndarray:
     """Which of so many pairs to hold out: evenly spaced runs, since neighbours tend to be alike."""
     runs = np.array_split(np.arange(min(int(share * count), _MOST_HELD)), _RUNS)
-    runs = [each - each[0] for each in runs if len(each)]
-    starts = [(at + 0.5) * count / len(runs) - len(run) / 2 for at, run in enumerate(runs)]
+    runs = [run - run[0] for run in runs if len(run)]
+    starts = [(index + 0.5) * count / len(runs) - len(run) / 2 for index, run in enumerate(runs)]
     return np.array(
-        [int(start) + each for start, run in zip(starts, runs, strict=True) for each in run], int
+        [int(start) + step for start, run in zip(starts, runs, strict=True) for step in run], int
     )
 
 
 class ManifestDataset:
+    """The pairs of a manifest that have depth, less a `held` share."""
+
     def __init__(self, source: Source, pairs: Manifest, facts: np.ndarray, held: float) -> None:
         self.source, self.pairs, self.facts = source, pairs, facts
         usable = np.flatnonzero(facts["has_depth"])
         chosen = held_out(len(usable), held)
-        self.rows, self.held = np.delete(usable, chosen), [self._entry(at) for at in usable[chosen]]
+        self.rows, self.held = (
+            np.delete(usable, chosen),
+            [self._entry(index) for index in usable[chosen]],
+        )
         self.metric = facts[self.rows][facts["is_metric"][self.rows] & source.metres]
         shapes = np.unique(facts["shape"][usable], axis=0).tolist()
         self.grid = np.min(
@@ -73,14 +81,16 @@ class ManifestDataset:
         )
 
     def pick(self, slot: int, rng: np.random.Generator) -> Entry:
+        """A pair at random."""
         return self._entry(rng.choice(self.rows))
 
     def describe(self) -> str:
+        """A line for the model card."""
         name = self.pairs.path.resolve().name
         return f"{name}: {len(self.rows)} pairs, and {len(self.held)} held out"
 
-    def _entry(self, at: int) -> Entry:
-        return Entry(self.pairs[at], self.source, float(self.facts["zoom"][at]))
+    def _entry(self, index: int) -> Entry:
+        return Entry(self.pairs[index], self.source, float(self.facts["zoom"][index]))
 
 
 @dataclass(frozen=True)
@@ -93,7 +103,7 @@ class Scene(Pair):
 
     @property
     def stamp(self) -> object:
-        return self.number, self.size, [str(each.resolve()) for each in self.textures]
+        return self.number, self.size, [str(path.resolve()) for path in self.textures]
 
     def read(self, as_truth: bool = False) -> tuple[Photo, Depth]:
         frame = _render(self.number, self.size, self.textures)
@@ -115,15 +125,19 @@ class SceneDataset:
         self.source = Source(Path(), share, True, False, views=1, tokens=like.source.tokens)
         sides = (3, 4) if like.grid[0] <= like.grid[1] else (4, 3)
         self.grid = np.array(token_grid(*sides, self.source.tokens))
-        photos = (like.pairs[at].image for at in like.rows[:: -(-len(like.rows) // _TEXTURES)])
-        self.textures = tuple(each for each in photos if each.is_file())
+        photos = (
+            like.pairs[index].image for index in like.rows[:: -(-len(like.rows) // _TEXTURES)]
+        )
+        self.textures = tuple(path for path in photos if path.is_file())
         self.held = [self._entry(number) for number in range(_HELD_SCENES)]
 
     def pick(self, slot: int, rng: np.random.Generator) -> Entry:
+        """A scene at random."""
         count = min(_FIRST_SCENES + slot // _SLOTS_A_SCENE, _MOST_SCENES)
         return self._entry(_HELD_SCENES + int(rng.integers(count)))
 
     def describe(self) -> str:
+        """A line for the model card."""
         return "rendered scenes, with those photos as textures"
 
     def _entry(self, number: int) -> Entry:
@@ -146,5 +160,5 @@ def make_datasets(
         ManifestDataset(source, pairs, known, recipe.validation * (pairs.path.resolve() == first))
         for source, pairs, known in zip(recipe.data, manifests, facts, strict=True)
     ]
-    share, total = recipe.rendered_share, sum(each.share for each in recipe.data)
+    share, total = recipe.rendered_share, sum(source.share for source in recipe.data)
     return datasets, SceneDataset(total * share / (1 - share), datasets[0]) if share else None

@@ -97,9 +97,10 @@ def _inverse(model: Model, pixels: np.ndarray) -> np.ndarray:
 
 
 def draw(examples: Sequence[Path], number: int) -> dict[str, Tensor]:
+    """The batch of this number: crops of cached examples."""
     rng, crops = np.random.default_rng(number), []
-    for at in rng.integers(len(examples), size=_BATCH):
-        with safe_open(examples[at], "pt") as file:
+    for index in rng.integers(len(examples), size=_BATCH):
+        with safe_open(examples[index], "pt") as file:
             top, left = (
                 int(rng.integers(side - CROP + 1))
                 for side in file.get_slice("depths").get_shape()[1:]

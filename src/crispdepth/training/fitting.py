@@ -19,7 +19,7 @@ from crispdepth.data.checking import in_threads
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.nn import ranks
 from crispdepth.nn.device import has_bfloat16
-from crispdepth.nn.muon import Muon
+from crispdepth.training.muon import Muon
 from crispdepth.training.progress import (
     CHECKPOINT,
     Length,
@@ -34,6 +34,8 @@ _ENDLESS = 10**9
 
 @dataclass(frozen=True)
 class Task:
+    """A network, its data, its loss and its schedule."""
+
     network: nn.Module
     draw: Callable[[int], Any]
     """The batch of a given number. It depends on nothing else, so that a run can resume."""
@@ -69,7 +71,7 @@ class _LightningTask(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         task, slow = self.task, set(self.task.pretrained)
-        fresh = [each for each in self.network.parameters() if each not in slow]
+        fresh = [weight for weight in self.network.parameters() if weight not in slow]
         groups: list[dict[str, Any]] = [{"params": fresh}, {"params": list(task.pretrained)}]
         groups[1]["adam"] = task.pretrained_by_adam
         kind = Muon if task.optimiser == "muon" else torch.optim.AdamW

@@ -12,8 +12,7 @@ from crispdepth.models.folder import build_network, read_model, read_trunk
 from crispdepth.models.presets import find_model
 from crispdepth.nn.hub import trunk_config
 from crispdepth.nn.layers import stored_as
-from crispdepth.nn.swin import Cells, Swin, swin_shape
-from crispdepth.nn.trunk import Trunk, normalise_photo
+from crispdepth.nn.trunk import Cells, Swin, Trunk, normalise_photo, swin_shape
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.losses import (
     WEIGHTS,
@@ -48,7 +47,7 @@ class TrainingModule(nn.Module):
         self.network.max_depth = recipe.max_depth
         if not recipe.class_token:
             self.network.ignore_class_token()
-        self.pretrained = [each for swin in self._swins() for each in swin.parameters()]
+        self.pretrained = [weight for swin in self._swins() for weight in swin.parameters()]
         if recipe.tuned_blocks:
             if not isinstance(self.trunk, Trunk):
                 raise CrispdepthError("tuned_blocks is for a DINOv2; a Swin always trains whole")
@@ -69,15 +68,15 @@ class TrainingModule(nn.Module):
         self.reconstructors = nn.ModuleList(Reconstructor(self.config.design) for _ in branches)
 
     def _start_afresh(self, recipe: Recipe) -> None:
-        self.trunk_name, found = recipe.trunk, trunk_config(recipe.trunk)
-        swin, design = swin_shape(found), recipe.design or Design()
+        self.trunk_name, settings = recipe.trunk, trunk_config(recipe.trunk)
+        swin, design = swin_shape(settings), recipe.design or Design()
         self.trunk = Cells() if swin else Trunk(recipe.trunk) if recipe.tuned_blocks else None
-        width = Cells.width if swin else found["hidden_size"]
+        width = Cells.width if swin else settings["hidden_size"]
         self.config = ModelConfig("relative", recipe.trunk, width, 0, design=design, swin=swin)
         torch.manual_seed(recipe.seed)
         self.network = build_network(self.config)
-        for each in self._swins():
-            each.load_pretrained(recipe.trunk)
+        for swin in self._swins():
+            swin.load_pretrained(recipe.trunk)
 
     def _start_from_model(self, recipe: Recipe) -> None:
         """Under another design, each weight of the same name and shape carries over."""
@@ -105,9 +104,10 @@ class TrainingModule(nn.Module):
             self.trunk = Trunk(self.trunk_name)
 
     def _swins(self) -> list[Swin]:
-        return [each for each in self.network.modules() if isinstance(each, Swin)]
+        return [module for module in self.network.modules() if isinstance(module, Swin)]
 
     def tokens(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        """A batch's N×h×w×4C tokens and N×4C class tokens."""
         return (
             (inputs[0], inputs[1]) if self.trunk is None else self.trunk.extract_features(inputs[0])
         )
@@ -145,4 +145,4 @@ def _weights(recipe: Recipe, design: Design) -> dict[str, float]:
     weights = WEIGHTS | recipe.loss
     if not weights["depth"]:
         raise CrispdepthError("the weight of depth cannot be 0")
-    return {name: each for name, each in weights.items() if each and name not in absent}
+    return {name: weight for name, weight in weights.items() if weight and name not in absent}

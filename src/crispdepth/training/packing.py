@@ -61,7 +61,7 @@ def gather_run(recipe: Recipe, folder: Path, report: Report = lambda *_: None) -
         copies[manifest] = Path("data", str(len(copies)), manifest.with_suffix(".csv").name)
         sources = [source for source in recipe.data if source.manifest.resolve() == manifest]
         _gather_pairs(manifest, sources, folder / copies[manifest], report)
-    data = (replace(each, manifest=copies[each.manifest.resolve()]) for each in recipe.data)
+    data = (replace(source, manifest=copies[source.manifest.resolve()]) for source in recipe.data)
     write_recipe(folder / RECIPE, replace(recipe, data=tuple(data), cache=None))
 
 
@@ -70,7 +70,7 @@ def _gather_pairs(manifest: Path, sources: list[Source], copy: Path, report: Rep
     check_pairs(pairs, report)
     copy.parent.mkdir(parents=True)
     most_pixels = max(source.tokens * (CELL / source.crop) ** 2 for source in sources)
-    write = partial(_write_pair, copy.parent, most_pixels, any(each.exact for each in sources))
+    write = partial(_write_pair, copy.parent, most_pixels, any(source.exact for source in sources))
     for row in in_threads(write, enumerate(pairs)):
         rows.append(row)
         report(f"Packing {manifest.name}", len(rows), len(pairs))

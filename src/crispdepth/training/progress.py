@@ -39,6 +39,7 @@ class Length(Callback):
 
     @property
     def seconds(self) -> float:
+        """Of training so far."""
         return monotonic() - self.began
 
     def state_dict(self) -> dict[str, Any]:
@@ -72,6 +73,8 @@ _CURVE_EVERY = 10
 
 
 class ValidationResult(NamedTuple):
+    """The figures and pictures of one validation."""
+
     error: float
     """The run keeps the model with the least."""
     figures: dict[str, float]
@@ -79,13 +82,17 @@ class ValidationResult(NamedTuple):
 
 
 class Validator(Protocol):
-    def validate(self, step: int) -> ValidationResult: ...
+    """Scores a network during its run, and saves the best."""
+
+    def validate(self, step: int) -> ValidationResult:
+        """Score the network as it is now."""
 
     def save_best(self, step: int, result: ValidationResult) -> None:
         """Save the network as it is now, which is the best so far."""
 
 
 def diverged(step: int) -> CrispdepthError:
+    """The error for a loss that is not finite."""
     return CrispdepthError(
         f"the loss is not finite at step {step}; lower learning_rate, and run this again to go on "
         "from the last checkpoint"
@@ -93,6 +100,8 @@ def diverged(step: int) -> CrispdepthError:
 
 
 class Recorder(Callback):
+    """Writes losses, curves and a checkpoint `every` so many steps."""
+
     def __init__(
         self,
         folder: Path,
@@ -120,6 +129,7 @@ class Recorder(Callback):
             self.curves = SummaryWriter(self.folder / LOGS, purge_step=trainer.global_step + 1)
 
     def close(self) -> None:
+        """Flush the curves."""
         if self.curves is not None:
             self.curves.close()
 
@@ -136,7 +146,7 @@ class Recorder(Callback):
                 for name, mean in self._means(_CURVE_EVERY).items():
                     self.curves.add_scalar(f"loss/{name}", mean, step)
         if step % self.every == 0 or step == self.length.steps:
-            if not all(each.isfinite().all() for each in pl_module.parameters()):
+            if not all(weight.isfinite().all() for weight in pl_module.parameters()):
                 raise diverged(step)
             if self.curves is not None:
                 self.rows.append(
@@ -172,4 +182,4 @@ class Recorder(Callback):
     def _write_losses(self) -> None:
         header = list(self.rows[-1])
         lines = [header, *([f"{round(row[name], 4):.10g}" for name in header] for row in self.rows)]
-        write_text(self.folder / LOSSES, "".join(",".join(each) + "\n" for each in lines))
+        write_text(self.folder / LOSSES, "".join(",".join(cells) + "\n" for cells in lines))

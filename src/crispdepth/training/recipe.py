@@ -61,6 +61,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Recipe:
+    """A run's settings. Their names are the keys of its TOML file."""
+
     data: tuple[Source, ...] = ()
     start: str = DEFAULT_MODEL
     """A preset, a model folder, or "scratch"."""
@@ -106,7 +108,8 @@ class Recipe:
 
     @property
     def rendered_share(self) -> float:
-        is_taught = any(each.exact for each in self.data)
+        """`rendered`, or its default."""
+        is_taught = any(source.exact for source in self.data)
         return self.rendered if self.rendered is not None else 0 if is_taught else 0.25
 
     def __post_init__(self) -> None:
@@ -146,10 +149,10 @@ def read_recipe(path: Path) -> Recipe:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         sources = table.pop("data", [])
         if not isinstance(sources, list) or not all(
-            isinstance(each, dict) and "manifest" in each for each in sources
+            isinstance(entry, dict) and "manifest" in entry for entry in sources
         ):
             raise CrispdepthError("each data set is a [[data]] table with a manifest")
-        data = tuple(Source(**_settings(Source, each, path.parent)) for each in sources)
+        data = tuple(Source(**_settings(Source, entry, path.parent)) for entry in sources)
         settings = _settings(Recipe, table, path.parent)
         if settings.get("start", SCRATCH) not in (*PRESETS, SCRATCH):
             settings["start"] = str(path.parent / settings["start"])
@@ -161,6 +164,8 @@ def read_recipe(path: Path) -> Recipe:
 
 
 def write_recipe(path: Path, recipe: Recipe) -> None:
+    """As TOML that `read_recipe` reads."""
+
     def lines(table: dict[str, Any]) -> list[str]:
         return [
             f"{name} = {json.dumps(value, ensure_ascii=False, default=Path.as_posix)}\n"
@@ -178,13 +183,13 @@ def write_recipe(path: Path, recipe: Recipe) -> None:
 
 
 def _settings(owner: type, table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    types, names = get_type_hints(owner), [each.name for each in fields(owner)]
+    types, names = get_type_hints(owner), [setting.name for setting in fields(owner)]
     settings = {}
     for name, value in table.items():
         if name not in names:
             close = difflib.get_close_matches(name, names, 1)
             raise CrispdepthError(
-                f"has no setting {name}" + "".join(f"; try {each}" for each in close)
+                f"has no setting {name}" + "".join(f"; try {guess}" for guess in close)
             )
         wanted = dict if name == "loss" else types[name]
         if isinstance(value, str) and issubclass(Path, wanted):

@@ -84,6 +84,8 @@ def train(
 
 @dataclass(frozen=True)
 class Data:
+    """A run's checked data sets."""
+
     datasets: list[ManifestDataset]
     scenes: SceneDataset | None
     store: DiskCache
@@ -91,6 +93,7 @@ class Data:
 
     @property
     def all_datasets(self) -> list[ManifestDataset | SceneDataset]:
+        """With the rendered scenes."""
         return [*self.datasets, self.scenes] if self.scenes else [*self.datasets]
 
     def batches(self, recipe: Recipe, trunk: str | None, device: torch.device) -> Batches:
@@ -114,7 +117,7 @@ def open_data(recipe: Recipe, folder: Path, report: Report, held: ExitStack | No
     store = DiskCache(recipe.cache or folder / "cache", 1e9 * recipe.cache_gb)
     settings = run_folder.describe(recipe, manifests)
     run_folder.refuse_other(folder, settings)
-    names, facts = zip(*(checked(each, store, report) for each in manifests), strict=True)
+    names, facts = zip(*(checked(manifest, store, report) for manifest in manifests), strict=True)
     datasets, scenes = make_datasets(recipe, manifests, facts)
     has_metres = any(len(dataset.metric) for dataset in datasets)
     if recipe.kind == "metric" and not has_metres:
@@ -160,7 +163,7 @@ class _BestModelSaver:
             f"It started from {start!r}, on the trunk {Path(config.trunk).name!r}.\n{self.outcome}"
         )
         run_folder.write_card(
-            self.folder, summary, [each.describe() for each in self.data.all_datasets]
+            self.folder, summary, [dataset.describe() for dataset in self.data.all_datasets]
         )
 
 
@@ -180,7 +183,7 @@ def _calibrate(
         truths.append((batch.targets.coarse, batch.targets.coarse_weight * batch.targets.in_metres))
         report("Calibrating", slot + 1, count)
     if recipe.start == SCRATCH and network.is_shared:
-        network.calibrate(*(torch.cat(each) for each in zip(*inputs, strict=True)))
+        network.calibrate(*(torch.cat(parts) for parts in zip(*inputs, strict=True)))
     for _ in range(1 if recipe.max_depth is None else 3):  # a sigmoid takes up only part of a shift
         error, total = 0.0, 1e-6
         for tokens, (truth, weight) in zip(inputs, truths, strict=True):

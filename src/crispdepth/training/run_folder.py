@@ -51,7 +51,7 @@ def refuse_other(folder: Path, settings: dict[str, object]) -> None:
     """A run may have a new or empty folder, its own, or one in which a run saved nothing."""
     if not (folder / _SETTINGS).exists():
         if folder.exists() and (
-            not folder.is_dir() or any(each.name != LOCK for each in folder.iterdir())
+            not folder.is_dir() or any(entry.name != LOCK for entry in folder.iterdir())
         ):
             raise CrispdepthError(f"{folder}: holds other files; train into a new folder")
         return
@@ -83,10 +83,12 @@ def _stored_settings(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
 
 
 def can_resume(folder: Path) -> bool:
+    """Whether it holds a run with a checkpoint."""
     return all((folder / name).exists() for name in (_SETTINGS, CHECKPOINT, CONFIG_FILE))
 
 
 def claim(folder: Path, settings: dict[str, object]) -> None:
+    """Take the folder for a run with these settings."""
     refuse_other(folder, settings)
     if can_resume(folder):
         return
@@ -101,10 +103,10 @@ def write_card(folder: Path, summary: str, data: Sequence[str]) -> None:
 
     path = folder / "README.md"
     if path.exists():
-        found = path.read_text(encoding="utf-8", errors="replace")
-        if found != signed(found.rpartition("<!--")[0]):
+        existing = path.read_text(encoding="utf-8", errors="replace")
+        if existing != signed(existing.rpartition("<!--")[0]):
             return
-    lines = "".join(f"    {repr(each)[1:-1]}\n" for each in data)
+    lines = "".join(f"    {repr(line)[1:-1]}\n" for line in data)
     write_text(
         path,
         signed(

@@ -1,6 +1,8 @@
 """Turn a pair into a view with its labels at the working size, when it is first drawn."""
 
+import hashlib
 import math
+import threading
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from crispdepth.camera import Camera
 from crispdepth.data.pair import Pair
@@ -17,13 +20,61 @@ from crispdepth.io.photo import Photo
 from crispdepth.models.builders import saliency_predictor
 from crispdepth.models.refining import refine
 from crispdepth.nn.grid import CELL, resize_photo
-from crispdepth.nn.hub import SHIPPED_TRUNK
+from crispdepth.nn.hub import SHIPPED_TRUNK, trunk_digest
+from crispdepth.nn.trunk import Trunk
 from crispdepth.normals import unit_vectors
 from crispdepth.sharpedge.heads import SaliencyPredictor
 from crispdepth.sharpedge.labels import foreground_label, log_depth_map, normal_label, sky_label
 from crispdepth.training.augmentation import Augmentation, fixed_augmentation, random_augmentation
-from crispdepth.training.features import FeatureCache, unpack
 from crispdepth.training.recipe import Source
+
+
+class FeatureCache:
+    """Files are named by content: an edited photo or another trunk never meets stale features."""
+
+    def __init__(self, store: DiskCache, trunk: str, device: torch.device) -> None:
+        self.store, self.name, self.device = store, trunk, device
+        self._trunk: Trunk | None = None
+        self._lock = threading.Lock()
+
+    @cached_property
+    def identity(self) -> str:
+        """The trunk's digest."""
+        return trunk_digest(self.name)
+
+    def file_name(self, pixels: np.ndarray, augmentation: Augmentation) -> str:
+        """Of this view's entry."""
+        content = hashlib.sha256(pixels.data).hexdigest()
+        return f"{digest(self.identity, content, augmentation)}.features"
+
+    def fetch(self, pixels: np.ndarray, augmentation: Augmentation) -> Arrays:
+        """`encode`, through the cache."""
+        return self.store.fetch(
+            self.file_name(pixels, augmentation), lambda: self.encode(pixels, augmentation)
+        )
+
+    def encode(self, pixels: np.ndarray, augmentation: Augmentation) -> Arrays:
+        """The trunk's tokens as int8 codes, with what `unpack` needs."""
+        with self._lock:
+            self._trunk = self._trunk or Trunk(self.name).to(self.device).to_bfloat16()
+            tokens, cls_token = (
+                batch[0]
+                for batch in self._trunk.encode(augmentation.photo(pixels), augmentation.grid)
+            )
+        low, high = tokens.flatten(0, 1).aminmax(dim=0)
+        centre, step = (high + low) / 2, ((high - low) / 254).clamp_min(1e-8)
+        codes = ((tokens - centre) / step).round().to(torch.int8)
+        packed = {"codes": codes, "centre": centre, "step": step, "summary": cls_token}
+        return {name: tensor.cpu().numpy() for name, tensor in packed.items()}
+
+
+def unpack(features: Arrays, window: tuple[slice, ...] = ()) -> tuple[Tensor, Tensor]:
+    """Patch tokens h×w×4C, or a window of them, and the class tokens 4C."""
+    codes, step, centre, cls_token = (
+        torch.from_numpy(features[name]) for name in ("codes", "step", "centre", "summary")
+    )
+    return codes[window].float().mul_(step).add_(centre), cls_token
+
 
 _MOST_PIXELS, _BLUR = 1e6, 2
 
@@ -47,8 +98,8 @@ def sharpened(pixels: np.ndarray, depth: Depth, device: str) -> Arrays:
 def with_maps(depth: Depth, maps: Arrays) -> Depth:
     """`depth` with the maps of `sharpened`, at its own size."""
     values, sky = (
-        cv2.resize(each, depth.values.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        for each in (maps["values"], maps.get("sky", np.zeros((1, 1), bool)).view(np.uint8))
+        cv2.resize(plane, depth.values.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        for plane in (maps["values"], maps.get("sky", np.zeros((1, 1), bool)).view(np.uint8))
     )
     return Depth(values, depth.kind, depth.camera, sky > 0 if "sky" in maps else None)
 
@@ -57,8 +108,8 @@ def _blurred(depth: Depth) -> Depth:
     """A sensor's depth has terraces, and it sits beside the camera, so its edges must move farther
     than a stereo match's."""
     total, share = (
-        cv2.GaussianBlur(each.astype(np.float32), (0, 0), _BLUR)
-        for each in (np.nan_to_num(depth.inverse), depth.valid)
+        cv2.GaussianBlur(plane.astype(np.float32), (0, 0), _BLUR)
+        for plane in (np.nan_to_num(depth.inverse), depth.valid)
     )
     return replace(depth, values=np.where(depth.valid, share / total.clip(1e-30), np.nan))
 
@@ -67,6 +118,8 @@ _VERSION, _SALIENCY_TOKENS = 5, 324
 
 
 class Sample(NamedTuple):
+    """One view of a pair."""
+
     labels: Arrays
     features: Arrays
     """Empty where the encoders run in each step."""
@@ -76,8 +129,8 @@ def cell_means(values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.nd
     """For each token's cell, the mean of its known values and the share that is known."""
     size = values.shape[1] // CELL, values.shape[0] // CELL
     total, share = (
-        cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        for each in (np.where(known, values, 0), known)
+        cv2.resize(plane.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+        for plane in (np.where(known, values, 0), known)
     )
     return total / share.clip(1e-6), share
 
@@ -92,6 +145,7 @@ class Samples:
 
     @cached_property
     def saliency(self) -> SaliencyPredictor:
+        """It labels the photos that have no mask."""
         return saliency_predictor()
 
     def get(self, pair: Pair, source: Source, number: int) -> Sample:
@@ -157,8 +211,8 @@ class Samples:
         if self.features and self.features.identity == self.shipped.identity:
             return self.saliency.subject(unpack(features)[0][None])
         plain = fixed_augmentation("", 0, pixels.shape, _SALIENCY_TOKENS, 1)
-        found = self.saliency.subject(unpack(self.shipped.fetch(pixels, plain))[0][None])
-        return augmentation.cut(cv2.resize(found, pixels.shape[1::-1]))
+        subject = self.saliency.subject(unpack(self.shipped.fetch(pixels, plain))[0][None])
+        return augmentation.cut(cv2.resize(subject, pixels.shape[1::-1]))
 
 
 def _normals(photo: Photo, depth: Depth, augmentation: Augmentation, exact: bool) -> Arrays:
@@ -187,8 +241,8 @@ def _labels(
 ) -> Arrays:
     size = augmentation.grid[1] * CELL, augmentation.grid[0] * CELL
     log_depth, sky = (
-        cv2.resize(augmentation.cut(each), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        for each in (log_depth_map(depth), sky_label(depth, exact))
+        cv2.resize(augmentation.cut(plane), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        for plane in (log_depth_map(depth), sky_label(depth, exact))
     )
     coarse, coarse_weight = cell_means(log_depth, ~np.isnan(log_depth))
     coarse_sky, sky_known = cell_means(sky, sky >= 0)

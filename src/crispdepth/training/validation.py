@@ -16,9 +16,9 @@ from crispdepth.sharpedge.postprocess import full_size_depth
 from crispdepth.sharpedge.predictor import DecoderOutput
 from crispdepth.training.batches import Batches
 from crispdepth.training.datasets import Entry
-from crispdepth.training.features import unpack
 from crispdepth.training.module import TrainingModule
 from crispdepth.training.progress import ValidationResult
+from crispdepth.training.samples import unpack
 
 _PICTURED = 3
 
@@ -29,20 +29,20 @@ def validate(
     """Accuracy on the user's pairs, and sharpness on rendered ones. With none of the user's, the
     error is zero each time, so that the last model is kept."""
     figures, pictures, errors, sharpness = {}, [], [], []
-    for at, entry in enumerate((*held, *scenes)):
-        photo, found, truth = _compare(module, batches, entry)
+    for index, entry in enumerate((*held, *scenes)):
+        photo, predicted, truth = _compare(module, batches, entry)
         if np.isnan(truth).all():  # its few points fell between the working size's pixels
             continue
-        if at < len(held):
-            errors.append(standard_errors(found, truth))
+        if index < len(held):
+            errors.append(standard_errors(predicted, truth))
         else:
-            sharpness.append(boundary_f1(found, truth))
-        if at < min(_PICTURED, len(held)) or at == len(held):
+            sharpness.append(boundary_f1(predicted, truth))
+        if index < min(_PICTURED, len(held)) or index == len(held):
             shown = display_range(-np.log(truth))
-            maps = [colourise(normalise(-np.log(each), *shown)) for each in (truth, found)]
+            maps = [colourise(normalise(-np.log(values), *shown)) for values in (truth, predicted)]
             pictures.append(np.hstack([photo, *maps]))
     for name in ("abs_rel", "delta1") if errors else ():
-        figures[name] = float(np.mean([each[name] for each in errors]))
+        figures[name] = float(np.mean([error[name] for error in errors]))
     if sharpness:
         figures["rendered_boundary_f1"] = float(np.mean(sharpness))
     return ValidationResult(figures.get("abs_rel", 0), figures, pictures)
@@ -58,7 +58,7 @@ def _compare(module: TrainingModule, batches: Batches, entry: Entry) -> tuple[np
         sample.labels["log_depth"] + batches.lens_shift(entry, sample),
     )
     inputs = unpack(sample.features) if sample.features else (torch.from_numpy(photo),)
-    tokens = module.tokens(tuple(each[None].to(device) for each in inputs))
+    tokens = module.tokens(tuple(tensor[None].to(device) for tensor in inputs))
     pixels = torch.from_numpy(photo)[None].to(device)
     maps = DecoderGraph(module.network, module.config.trunk_width)(*tokens, pixels)
     depth, *_ = full_size_depth(

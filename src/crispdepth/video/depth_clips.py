@@ -8,8 +8,8 @@ import numpy as np
 
 from crispdepth.depth import Depth, check_scale, decode_depth, read_depth
 from crispdepth.errors import CrispdepthError, check_size, first_line
-from crispdepth.io import containers, tags
-from crispdepth.io.clips import decoded
+from crispdepth.io import tags
+from crispdepth.io.clips import VIDEO_SUFFIXES, decoded
 from crispdepth.io.depth_files import Stored
 from crispdepth.io.sequences import frames_of, is_pattern
 
@@ -30,12 +30,12 @@ def read_depth_clip(
     if is_pattern(path):
         if not (files := frames_of(path)):
             raise CrispdepthError(f"{path}: matches no file")
-        return (read_depth(each, kind, scale, missing, channel) for each in files.values())
+        return (read_depth(file, kind, scale, missing, channel) for file in files.values())
     if channel is not None:
         raise CrispdepthError(f"{path}: has no channels; --channel is for a sequence of files")
     if path.suffix.lower() == ".npy":
         tag, arrays = {}, _stacked(path)
-    elif path.suffix.lower() in containers.SUFFIXES:
+    elif path.suffix.lower() in VIDEO_SUFFIXES:
         tag = tags.of_video(path)
         tags.check_readable(tag, path)
         arrays = (array for array, _ in decoded(path, lambda frame: _grey(frame, path)))
@@ -43,7 +43,7 @@ def read_depth_clip(
         raise CrispdepthError(
             f"{path}: is one map; a clip needs a video, an NPY of frames, or z.####.exr"
         )
-    return (decode_depth(Stored(each, tag), path, kind, scale, missing) for each in arrays)
+    return (decode_depth(Stored(array, tag), path, kind, scale, missing) for array in arrays)
 
 
 def _stacked(path: Path) -> Iterator[np.ndarray]:
@@ -57,7 +57,7 @@ def _stacked(path: Path) -> Iterator[np.ndarray]:
             f"{path}: has shape {array.shape}, but a clip's is frames×H×W numbers"
         )
     check_size(array.shape[2], array.shape[1], path)
-    return (np.lib.format.open_memmap(path, mode="r")[at] for at in range(len(array)))
+    return (np.lib.format.open_memmap(path, mode="r")[index] for index in range(len(array)))
 
 
 def _grey(frame: Any, path: Path) -> np.ndarray:

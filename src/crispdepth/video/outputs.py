@@ -34,6 +34,7 @@ class Spool:
         self.camera: Camera | None = None
 
     def add(self, depth: Depth, timing: Timing, is_new_shot: bool) -> None:
+        """Append a frame."""
         codes, (low, high) = encodings.pack_inverse(depth.inverse)
         if not self.shots or (is_new_shot and codes.any()):
             self.shots.append((np.inf, -np.inf))
@@ -70,6 +71,7 @@ Add = Callable[[Frame, Depth, bool], None]
 def clip_outputs(
     clip: Clip, outputs: Mapping[str, Path], matte: bool, report: Report
 ) -> Iterator[Add]:
+    """Yield a function that takes each frame. The files are complete when the block ends."""
     ranged = {name: path for name, path in outputs.items() if name in _RANGED}
     with ExitStack() as stack:
         append = stack.enter_context(_stacked(outputs["npy"])) if "npy" in outputs else None
@@ -129,8 +131,8 @@ def _write_ranged(clip: Clip, spool: Spool, outputs: Mapping[str, Path], report:
                 outputs[name], tags[name], clip.tick, clip.rate, sound, clip.pixel_aspect
             )
             movies[name] = stack.enter_context(opened)
-        frames = stack.enter_context(closing(each for each in clip.frames()))
-        for at, (depth, timing, shot) in enumerate(spool, 1):
+        frames = stack.enter_context(closing(frame for frame in clip.frames()))
+        for index, (depth, timing, shot) in enumerate(spool, 1):
             inverse = depth.inverse
             for name, path in outputs.items():
                 if name == "mkv":
@@ -143,4 +145,4 @@ def _write_ranged(clip: Clip, spool: Spool, outputs: Mapping[str, Path], report:
                     )
                 else:
                     depth.save(frame_path(path, timing.number), name, span=shot)
-            report("Encoding", at, spool.count)
+            report("Encoding", index, spool.count)

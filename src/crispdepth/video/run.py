@@ -21,6 +21,8 @@ DepthStream = Callable[[Iterator[Photo]], Iterator[Depth]]
 
 @dataclass(frozen=True)
 class Options:
+    """The frame rate of a sequence, and whether to steady and to add coverage."""
+
     rate: float = DEFAULT_RATE
     steady: bool = True
     matte: bool = False

@@ -4,6 +4,8 @@ Each frame is scaled to the one before, and then averaged with it along the opti
 and outlines are averaged apart, so a step stays one pixel wide.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -11,8 +13,86 @@ from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
 from crispdepth.nn.grid import domain_transform, fill_holes
-from crispdepth.refiners.snap.inputs import FAR
-from crispdepth.video.motion import Motion, find_motion, small_copy
+from crispdepth.refiners.snap.refiner import FAR
+
+_FLOW_PIXELS, _LEAST_SIDE, _LONGEST_SIDE = 300_000, 32, 1024
+_SLIP = 1.5
+"""Pixels by which the flow there and back may disagree."""
+_CUT = 0.4
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Where each pixel was in the frame before, and how far to trust that."""
+
+    places: np.ndarray
+    """H×W×2: x and y in the frame before."""
+    trust: np.ndarray
+    """From 0, where a pixel is newly uncovered or lost, to 1."""
+    growth: float
+    """How much the picture has grown, as a share."""
+
+    def carry(self, values: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+        """Warp an H×W map of the frame before to this one."""
+        return _sampled(values, self.places, method)
+
+
+def small_copy(pixels: np.ndarray) -> np.ndarray:
+    """At the size at which flow is found."""
+    shrink = min(1, (_FLOW_PIXELS / pixels[..., 0].size) ** 0.5)
+    size = (np.multiply(pixels.shape[1::-1], shrink).clip(_LEAST_SIDE, _LONGEST_SIDE)).round()
+    return cv2.resize(pixels, size.astype(int).tolist(), interpolation=cv2.INTER_AREA)
+
+
+def find_motion(before: np.ndarray, now: np.ndarray, shape: tuple[int, ...]) -> Motion | None:
+    """From two small copies, at the frames' own `shape`. None at a cut."""
+    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, now)]
+    back, forth = _flow(greys[1], greys[0]), _flow(*greys)
+    places = _grid(now.shape) + back
+    old, new = (cv2.GaussianBlur(frame.astype(np.float32), (0, 0), 1) for frame in (before, now))
+    old = _sampled(old, places)
+    slip = np.linalg.norm(back + _sampled(forth, places), axis=2)
+    inside = _sampled(np.ones_like(slip), places, border=cv2.BORDER_CONSTANT) > 0.5
+    is_followed = inside & (slip < _SLIP + 0.05 * np.linalg.norm(back, axis=2))
+
+    old *= (new.mean((0, 1)) + 1) / (old.mean((0, 1)) + 1)  # exposure drifts
+    error = np.abs(new - old).mean(2)
+    noise = float(np.median(error[::4, ::4]))
+    if _likeness(old, new, is_followed) < _CUT:
+        return None
+    trust = is_followed * (2 - error / (4 + 2 * min(noise, 3))).clip(0, 1)
+    trust = cv2.blur(cv2.erode(trust.astype(np.float32), np.ones((3, 3))), (3, 3))
+
+    size, growth = shape[1::-1], np.diff(back[::16, ::16, 0], axis=1) / -16
+    flow = cv2.resize(back * np.float32(np.divide(size, now.shape[1::-1])), size)
+    return Motion(_grid(shape) + flow, cv2.resize(trust, size), float(np.median(growth)))
+
+
+def _likeness(old: np.ndarray, new: np.ndarray, is_followed: np.ndarray) -> float:
+    """The correlation of the two pictures' detail, where only followed pixels can agree. Flow can
+    bend one shot into the rough likeness of another, but not into its detail."""
+    old, new = (frame.mean(2) - cv2.blur(frame.mean(2), (15, 15)) for frame in (old, new))
+    blank = 0.25 * old.size  # two blank frames are alike
+    return float((2 * (old * new)[is_followed].sum() + blank) / ((old**2 + new**2).sum() + blank))
+
+
+def _flow(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    return finder.calc(start, end, None)  # type: ignore[call-overload]
+
+
+def _grid(shape: tuple[int, ...]) -> np.ndarray:
+    return np.dstack(list(np.indices(shape[:2], np.float32)[::-1]))
+
+
+def _sampled(
+    values: np.ndarray,
+    places: np.ndarray,
+    method: int = cv2.INTER_LINEAR,
+    border: int = cv2.BORDER_REPLICATE,
+) -> np.ndarray:
+    return cv2.remap(values, places, None, method, borderMode=border)  # type: ignore[call-overload]
+
 
 _KEEP, _KEEP_OUTLINE = 0.88, 0.85
 """The past's share in a surface, and in the place of an outline."""
@@ -52,19 +132,19 @@ class Steadier:
     def _advance(self, inverse: np.ndarray, depth: Depth, motion: Motion) -> None:
         sure = (motion.trust > 0.5) & depth.valid & (True if depth.sky is None else ~depth.sky)
         every = np.s_[:: max(1, len(sure) // 100), :: max(1, len(sure) // 100)]
-        new, old = [each[every][sure[every]] for each in (inverse, motion.carry(self._inverse))]
+        new, old = [values[every][sure[every]] for values in (inverse, motion.carry(self._inverse))]
         # As the camera advances, depth truly shrinks, and a held scale would hide that.
         hold = max(0, 1 - _RELEASE[depth.kind] - 15 * abs(motion.growth))
         gain, shift = _fit(new, old, depth.has_shift)
         inverse, past, outlines = (
-            each * (1 + hold * (gain - 1)) + hold * shift
-            for each in (inverse, (self._inverse - shift) / gain, (self._outlines - shift) / gain)
+            values * (1 + hold * (gain - 1)) + hold * shift
+            for values in (inverse, (self._inverse - shift) / gain, (self._outlines - shift) / gain)
         )
 
         low, high = inverse.min(), inverse.max()
         floor = low - FAR * (high - low or 1) if depth.has_shift else np.float32(0)
         now, past, outlines = (
-            np.log((each - floor).clip((low - floor) / 2)) for each in (inverse, past, outlines)
+            np.log((values - floor).clip((low - floor) / 2)) for values in (inverse, past, outlines)
         )
         log_depth = now + _surface_change(now, past, motion)
         outlines = log_depth + _KEEP_OUTLINE * motion.trust * (motion.carry(outlines) - log_depth)
@@ -73,7 +153,7 @@ class Steadier:
         has_moved = (most - least > _STEP) & ((outlines > middle) != (log_depth > middle))
         has_moved &= np.abs(outlines - log_depth) > 0.5 * (most - least)
         log_depth = np.where(has_moved, np.where(outlines > middle, most, least), log_depth)
-        self._inverse, self._outlines = (np.exp(each) + floor for each in (log_depth, outlines))
+        self._inverse, self._outlines = (np.exp(values) + floor for values in (log_depth, outlines))
 
 
 def _extremes(log_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,8 +17,8 @@ def _dish(p: Palette) -> list[Mesh]:
     parts = [lathe([0, rim, rim, 0.03, 0.03], [0.25, 0.5, 0.48, 0.27, 0.001], p.any(1))]
     foods = [p.any(0.3) for _ in range(3)]
     for _ in range(rng.integers(0, 25)):
-        at = rng.normal([0, 0.03 + rim / 2, 0], [0.13, 0.02, 0.13])
-        parts.append(blob(rng, at, rng.uniform(0.04, 0.22, 3), foods[rng.integers(3)]))
+        index = rng.normal([0, 0.03 + rim / 2, 0], [0.13, 0.02, 0.13])
+        parts.append(blob(rng, index, rng.uniform(0.04, 0.22, 3), foods[rng.integers(3)]))
     return parts
 
 
@@ -40,14 +40,16 @@ def tabletop(p: Palette) -> Scene:
     scene.stage += place(fittings.paint(p, size), middle, rng.uniform(0, 7))
     makers: list[Maker] = [*[made.trinket] * 6, _dish, _dish, living.pot_plant, made.pipes]
     for _ in range(rng.integers(1, 14)):
-        make, at = (
+        make, index = (
             makers[rng.integers(len(makers))],
             middle + rng.normal(0, 0.55, 3) * [size, 0, size],
         )
         scale = min(size * rng.uniform(0.15, 0.6), height * 0.45) * (1.8 if make is _dish else 1)
         is_lying = make is made.trinket and rng.random() < 0.35
-        at[1] = 0.15 * scale * is_lying
-        scene.objects.append(place(make(p), at, rng.uniform(0, 7), 0, is_lying * np.pi / 2, scale))
+        index[1] = 0.15 * scale * is_lying
+        scene.objects.append(
+            place(make(p), index, rng.uniform(0, 7), 0, is_lying * np.pi / 2, scale)
+        )
     return scene
 
 

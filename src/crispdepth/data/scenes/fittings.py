@@ -91,7 +91,7 @@ def paint(p: Palette, reach: float) -> list[Mesh]:
             width, length = reach * rng.uniform(0.2, 0.8, 2)
             ink, count = p.any(length), 1
         corners = np.array([[[x, lift, z] for x in (0, width)] for z in (-length / 2, length / 2)])
-        marks = [sheets(corners + [2 * width * at, 0, 0], ink) for at in range(count)]
+        marks = [sheets(corners + [2 * width * index, 0, 0], ink) for index in range(count)]
         parts += place(marks, rng.uniform(-1, 1, 3) * [reach, 0, reach] / 2, rng.normal(0, 0.8))
     return parts
 

@@ -97,12 +97,13 @@ def scatter(
     """Trinkets on a level surface."""
     rng, parts = p.rng, []
     for _ in range(count):
-        at = [rng.uniform(-0.42, 0.42) * width, y, rng.uniform(-0.4, 0.4) * length]
-        parts += place(trinket(p), at, rng.uniform(0, 7), size=size * rng.uniform(0.4, 1))
+        index = [rng.uniform(-0.42, 0.42) * width, y, rng.uniform(-0.4, 0.4) * length]
+        parts += place(trinket(p), index, rng.uniform(0, 7), size=size * rng.uniform(0.4, 1))
     return parts
 
 
 def table(p: Palette) -> list[Mesh]:
+    """A table's meshes, in metres."""
     rng = p.rng
     width, length, height = (
         rng.uniform(0.6, 1.9),
@@ -117,6 +118,7 @@ def table(p: Palette) -> list[Mesh]:
 
 
 def chair(p: Palette) -> list[Mesh]:
+    """A chair's meshes, in metres."""
     rng = p.rng
     material, top = p.any(0.5), rng.uniform(0.8, 1.1)
     parts = [cushion([0, 0.46, 0], [0.46, rng.uniform(0.04, 0.1), 0.46], material, 0.3)]
@@ -154,6 +156,7 @@ def sofa(p: Palette) -> list[Mesh]:
 
 
 def shelf(p: Palette) -> list[Mesh]:
+    """A shelf's meshes, in metres."""
     rng = p.rng
     width, levels, gap = rng.uniform(0.6, 1.6), int(rng.integers(2, 6)), rng.uniform(0.3, 0.45)
     material, height = p.wood() if rng.random() < 0.5 else p.plain(), levels * gap
@@ -169,12 +172,13 @@ def shelf(p: Palette) -> list[Mesh]:
             continue
         for x in np.arange(0.05, width * rng.uniform(0.3, 0.95), 0.05):
             tall = gap * rng.uniform(0.5, 0.8)
-            at = [x - width / 2, y + tall / 2, rng.normal(0.03, 0.015)]
-            parts.append(box(at, [0.046, tall, 0.2], p.any(0.25)))
+            index = [x - width / 2, y + tall / 2, rng.normal(0.03, 0.015)]
+            parts.append(box(index, [0.046, tall, 0.2], p.any(0.25)))
     return parts
 
 
 def cabinet(p: Palette) -> list[Mesh]:
+    """A cabinet's meshes, in metres."""
     rng = p.rng
     doors, height, material = int(rng.integers(1, 5)), rng.choice([0.6, 0.9, 0.9, 1.9]), p.any(1.2)
     width, rows, handle = doors * 0.48, int(rng.integers(1, 4)), p.plain()
@@ -191,6 +195,7 @@ def cabinet(p: Palette) -> list[Mesh]:
 
 
 def lamp(p: Palette) -> list[Mesh]:
+    """A lamp's meshes, in metres."""
     rng = p.rng
     material, head = p.plain(), np.array([rng.normal(0, 0.2), rng.uniform(1.1, 1.7), 0])
     shade = replace(p.plain(), glow=rng.choice([0, 0.7]))
@@ -242,6 +247,7 @@ def pipes(p: Palette) -> list[Mesh]:
 
 
 def bicycle(p: Palette) -> list[Mesh]:
+    """A bicycle's meshes, in metres."""
     rng = p.rng
     paint, rubber, tyre = p.plain(), p.plain(np.full(3, 0.02)), rng.uniform(0.02, 0.07)
     turn = np.linspace(0, 2 * np.pi, 29)
@@ -263,6 +269,7 @@ def bicycle(p: Palette) -> list[Mesh]:
 
 
 def car(p: Palette) -> list[Mesh]:
+    """A car's meshes, in metres."""
     rng = p.rng
     paint, tall = replace(p.plain(), gloss=1), rng.uniform(0.6, 1.1)
     dark = replace(p.plain(np.full(3, 0.02)), gloss=1)

@@ -20,6 +20,7 @@ _ON_FLOORS: list[Maker] = [
 
 
 def room(p: Palette) -> Scene:
+    """A furnished room."""
     rng = p.rng
     left, right = rng.uniform(1, 3.8, 2)
     length, height = 2.8 * 3.5 ** rng.random(), rng.uniform(2.4, 3.4)
@@ -61,8 +62,8 @@ def room(p: Palette) -> Scene:
             if rng.random() < 0.6:
                 scene.objects.append(place(place(pick(p, _BY_WALLS), [x, 0, 0.35]), origin, yaw))
     for _ in range(rng.integers(2, 11)):
-        at = scene.ahead(rng, 1.5, length - 0.4)
-        scene.objects.append(place(pick(p, _ON_FLOORS), at, rng.uniform(0, 7)))
+        index = scene.ahead(rng, 1.5, length - 0.4)
+        scene.objects.append(place(pick(p, _ON_FLOORS), index, rng.uniform(0, 7)))
     return scene
 
 
@@ -97,10 +98,10 @@ def still_life(p: Palette) -> Scene:
     ]  # type: ignore[misc]
     for _ in range(rng.integers(5, 24)):
         thing = made.trinket(p) if rng.random() < 0.7 else pick(p, small)
-        at = scene.ahead(rng, distance * 0.8, back)
-        tall = size * rng.uniform(0.25, 0.85) * (np.linalg.norm(at) / distance) ** 1.3
+        index = scene.ahead(rng, distance * 0.8, back)
+        tall = size * rng.uniform(0.25, 0.85) * (np.linalg.norm(index) / distance) ** 1.3
         tilt = rng.normal(0, 0.5) * (rng.random() < 0.2)
-        scene.objects.append(place(thing, at, rng.normal(0, 0.8), 0, tilt, tall))
+        scene.objects.append(place(thing, index, rng.normal(0, 0.8), 0, tilt, tall))
     return scene
 
 
@@ -185,6 +186,6 @@ def display(p: Palette) -> Scene:
         x += width + span * rng.uniform(0.03, 0.3)
     scene.stage += place(wall, [0, 0, -distance], rng.normal(0, 0.45))
     for _ in range(rng.integers(0, 4)):
-        at = scene.ahead(rng, distance * 0.55, distance * 0.9)
-        scene.objects.append(place(pick(p, _ON_FLOORS), at, rng.normal(0, 1), size=eye[1] * 0.8))
+        index = scene.ahead(rng, distance * 0.55, distance * 0.9)
+        scene.objects.append(place(pick(p, _ON_FLOORS), index, rng.normal(0, 1), size=eye[1] * 0.8))
     return scene

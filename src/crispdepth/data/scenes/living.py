@@ -14,6 +14,7 @@ def _limb(rng: np.random.Generator, root: np.ndarray, bone: float, swing: float)
 
 
 def person(p: Palette) -> list[Mesh]:
+    """A person's meshes, in metres."""
     rng = p.rng
     skin = p.plain(p.hue(rng.uniform(0.04, 0.08), (0.25, 0.55), (0.35, 0.95)))
     hair = p.pattern("grain", 0.2, p.hue(0.08, (0.2, 0.7), (0.08, 0.6)))
@@ -100,11 +101,13 @@ def shrub(p: Palette) -> list[Mesh]:
 
 
 def pot_plant(p: Palette) -> list[Mesh]:
+    """A pot plant's meshes, in metres."""
     pot = lathe([0, 0.25, 0.25, 0.2], [0.11, 0.16, 0.14, 0.01], p.any(0.4))
     return [pot, *shrub(p)]
 
 
 def tree(p: Palette) -> list[Mesh]:
+    """A tree's meshes, in metres."""
     rng = p.rng
     bark = p.pattern("grain", 1, p.hue(0.08, (0.1, 0.5), (0.2, 0.55)))
     green, height = p.foliage(1.5), rng.uniform(3, 9)

@@ -23,6 +23,8 @@ def to_light(pixels: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Material:
+    """How a surface is painted."""
+
     tile: int
     """Its index in the scene's palette."""
     period: float
@@ -61,7 +63,9 @@ class Palette:
     def __init__(self, rng: np.random.Generator, photos: Sequence[Path]) -> None:
         self.rng = rng
         grey = [np.repeat(self._pattern(name)[..., None], 3, 2) for name in _PATTERNS]
-        pictures = [self._photo(photos) if photos and at else self._poster() for at in range(7)]
+        pictures = [
+            self._photo(photos) if photos and index else self._poster() for index in range(7)
+        ]
         self.tiles = np.stack(grey + pictures).astype(np.float32)
         self._theme = [self._fresh_colour() for _ in range(3)]
 
@@ -72,26 +76,31 @@ class Palette:
         return self._fresh_colour()
 
     def pattern(self, name: str, period: float, tint: np.ndarray | None = None) -> Material:
+        """A procedural texture."""
         rng = self.rng
-        tile = rng.choice([at for at, each in enumerate(_PATTERNS) if each == name])
+        tile = rng.choice([index for index, pattern in enumerate(_PATTERNS) if pattern == name])
         tint = self.colour() if tint is None else tint
         return Material(
             tile, period * rng.uniform(0.5, 2), tint, rng.uniform(0.3, 1), self._gloss()
         )
 
     def plain(self, tint: np.ndarray | None = None) -> Material:
+        """A material of about one colour."""
         tint = self.colour() if tint is None else tint
         return Material(0, self.rng.uniform(0.3, 3), tint, self.rng.uniform(0, 0.2), self._gloss())
 
     def picture(self, period: float) -> Material:
+        """A material that shows a photo."""
         tile = int(self.rng.integers(len(_PATTERNS), len(self.tiles)))
         return Material(tile, period, np.ones(3), 1, self._gloss())
 
     def wood(self) -> Material:
+        """A wooden material."""
         tint = self.hue(self.rng.uniform(0.05, 0.11), (0.3, 0.7), (0.25, 0.85))
         return self.pattern("grain", 0.8, tint)
 
     def foliage(self, period: float = 0.5) -> Material:
+        """A material for leaves."""
         hue = self.rng.normal(0.26, 0.05) if self.rng.random() < 0.85 else self.rng.random()
         return self.pattern("noise", period, self.hue(hue, (0.35, 0.85), (0.25, 0.7)))
 
@@ -109,6 +118,7 @@ class Palette:
     def hue(
         self, hue: float, saturation: tuple[float, float], value: tuple[float, float]
     ) -> np.ndarray:
+        """A random colour."""
         rgb = colorsys.hsv_to_rgb(hue % 1, self.rng.uniform(*saturation), self.rng.uniform(*value))
         return np.array(rgb) ** 2.2
 

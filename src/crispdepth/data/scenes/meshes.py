@@ -14,6 +14,8 @@ Points = np.ndarray | Sequence[ArrayLike]
 
 @dataclass(frozen=True)
 class Mesh:
+    """Triangles with one material, in metres."""
+
     points: np.ndarray
     """V×3."""
     uv: np.ndarray
@@ -35,7 +37,7 @@ def rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
 
 def place(
     parts: list[Mesh],
-    at: ArrayLike,
+    index: ArrayLike,
     yaw: float = 0,
     pitch: float = 0,
     roll: float = 0,
@@ -43,7 +45,7 @@ def place(
 ) -> list[Mesh]:
     """Resize, turn and move an object. Its texture is resized with it."""
     matrix = rotation(yaw, pitch, roll).T * size
-    return [replace(part, points=part.points @ matrix + at) for part in parts]
+    return [replace(part, points=part.points @ matrix + index) for part in parts]
 
 
 @cache
@@ -82,6 +84,7 @@ _BOX_FACES = (_grid_faces(2, 2) + np.arange(6)[:, None, None] * 4).reshape(-1, 3
 
 
 def box(centre: ArrayLike, size: ArrayLike, material: Material) -> Mesh:
+    """A cuboid."""
     size = np.asarray(size, dtype=float)
     return Mesh(_BOX * size + centre, _BOX_UV * size[_BOX_AXES], _BOX_FACES, material)
 
@@ -109,12 +112,14 @@ def waves(rng: np.random.Generator, points: np.ndarray, frequency: float) -> np.
 
 
 def blob(rng: np.random.Generator, centre: ArrayLike, size: ArrayLike, material: Material) -> Mesh:
+    """A lumpy ball."""
     ball = _sphere(26, 41)
     bumps = 1 + rng.uniform(0.05, 0.3) * waves(rng, ball, rng.uniform(0.6, 1.6))
     return sheets(ball * bumps[..., None] * size / 2 + centre, material)
 
 
 def lathe(heights: ArrayLike, radii: ArrayLike, material: Material, sides: int = 24) -> Mesh:
+    """A solid of revolution about the y axis."""
     around = np.linspace(0, 2 * np.pi, sides + 1)
     radius, height = np.asarray(radii)[::-1, None], np.asarray(heights)[::-1, None]
     ring = [radius * np.cos(around), height + 0 * around, radius * np.sin(around)]

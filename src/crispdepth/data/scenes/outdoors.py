@@ -25,6 +25,7 @@ def _land(p: Palette, hills: float) -> Scene:
 
 
 def street(p: Palette) -> Scene:
+    """Buildings, cars and people along a road."""
     rng, scene = p.rng, _land(p, 5)
     paving = p.pattern(str(rng.choice(["tiles", "noise"])), 3, p.hue(0.1, (0, 0.2), (0.3, 0.7)))
     scene.stage.append(box([0, -0.05, 0], [240, 0.1, 240], paving))
@@ -34,10 +35,10 @@ def street(p: Palette) -> Scene:
         scene.stage.append(box([x, 0, -40], [3.5, 0.24, 90], p.pattern("tiles", 2)))
         while z < 55:
             width = rng.uniform(6, 14)
-            draw, at = rng.random(), [x, 0, -z - width / 2]
+            draw, index = rng.random(), [x, 0, -z - width / 2]
             if draw < 0.85:
                 front = made.building(p, width) if draw < 0.7 else made.lattice(p, width)
-                scene.stage += place(front, at, -side * np.pi / 2)
+                scene.stage += place(front, index, -side * np.pi / 2)
             z += width
     if rng.random() < 0.6:
         scene.stage += place(made.building(p, 16), scene.ahead(rng, 15, 60), rng.normal(0, 0.4))
@@ -67,6 +68,7 @@ def street(p: Palette) -> Scene:
 
 
 def nature(p: Palette) -> Scene:
+    """Open land with plants."""
     rng, scene = p.rng, _land(p, p.rng.uniform(3, 28))
     ground = p.foliage(2) if rng.random() < 0.6 else p.pattern("noise", 2)
     scene.stage.append(box([0, -0.05, 0], [240, 0.1, 240], ground))
@@ -81,14 +83,14 @@ def nature(p: Palette) -> Scene:
         scene.stage += place(trees[rng.integers(2)], scene.ahead(rng, 6, 40), rng.uniform(0, 7))
     shrubs = [living.shrub(p) for _ in range(3)]
     for _ in range(rng.integers(4, 30)):
-        at = scene.ahead(rng, 1 if close else 2.5, 12)
+        index = scene.ahead(rng, 1 if close else 2.5, 12)
         scene.objects.append(
-            place(shrubs[rng.integers(3)], at, rng.uniform(0, 7), size=rng.uniform(0.4, 1.3))
+            place(shrubs[rng.integers(3)], index, rng.uniform(0, 7), size=rng.uniform(0.4, 1.3))
         )
     for _ in range(rng.integers(0, 9)):
-        at = scene.ahead(rng, 2.5, 25)
+        index = scene.ahead(rng, 2.5, 25)
         scene.objects.append(
-            [blob(rng, at, rng.uniform(0.06, 0.22, 3) * np.linalg.norm(at), stone)]
+            [blob(rng, index, rng.uniform(0.06, 0.22, 3) * np.linalg.norm(index), stone)]
         )
     makers: list[Maker] = [*[living.animal] * 2, living.person, made.lattice, fittings.netting]
     for _ in range(rng.integers(0, 5)):
@@ -97,19 +99,20 @@ def nature(p: Palette) -> Scene:
     if rng.random() < 0.2:
         scene.objects.append(place(fittings.arch(p), scene.ahead(rng, 5, 15), rng.normal(0, 0.5)))
     if rng.random() < 0.25:  # a bough hangs into the frame
-        at = scene.ahead(rng, 2, 4)
-        top = scene.eye[1] + np.linalg.norm(at) * scene.fov * 0.5
-        scene.objects.append(place(shrubs[0], at + [0, top, 0], roll=np.pi, size=1.3))
+        index = scene.ahead(rng, 2, 4)
+        top = scene.eye[1] + np.linalg.norm(index) * scene.fov * 0.5
+        scene.objects.append(place(shrubs[0], index + [0, top, 0], roll=np.pi, size=1.3))
     return scene
 
 
 def add_thin_things(p: Palette, scene: Scene, count: int) -> None:
+    """Put poles, wires and the like in view."""
     makers: list[Maker] = [fittings.pole, fittings.pole, fittings.wires, fittings.wires]
     makers += [fittings.netting, made.lattice, made.bicycle, made.post, living.shrub, living.shrub]
     for _ in range(count):
-        at = scene.ahead(p.rng, 1.8, 6)
+        index = scene.ahead(p.rng, 1.8, 6)
         lift = [0, p.rng.uniform(0, 0.9) * p.rng.integers(2), 0]
-        scene.objects.append(place(pick(p, makers), at + lift, p.rng.normal(0, 0.6)))
+        scene.objects.append(place(pick(p, makers), index + lift, p.rng.normal(0, 0.6)))
 
 
 def thicket(p: Palette) -> Scene:

@@ -13,6 +13,8 @@ Maker = Callable[[Palette], list[Mesh]]
 
 @dataclass
 class Scene:
+    """A camera, a light and meshes, in metres."""
+
     eye: np.ndarray
     turn: np.ndarray
     """Camera axes to world axes."""
@@ -39,8 +41,10 @@ class Scene:
 
 
 def pick(p: Palette, makers: list[Maker]) -> list[Mesh]:
+    """The meshes of one of `makers`, at random."""
     return makers[p.rng.integers(len(makers))](p)
 
 
 def camera(rng: np.random.Generator, yaw: float, pitch: float) -> np.ndarray:
+    """A 3×3 rotation from camera to world axes. The angles are in radians."""
     return rotation(rng.normal(0, yaw), pitch, rng.normal(0, 0.03))

@@ -11,10 +11,12 @@ from crispdepth.errors import CrispdepthError
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors along the last axis, at length 1."""
     return vectors / np.sqrt(dot(vectors, vectors) + 1e-30)[..., None]
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
     return np.einsum("...i,...i", first, second)
 
 
@@ -46,6 +48,8 @@ def _embree() -> tuple[Any, Any]:
 
 
 class Tracer:
+    """A scene that is ready for rays."""
+
     def __init__(self, scene: Scene) -> None:
         mesh_construction, rtcore_scene = _embree()
         groups = [scene.stage, *scene.objects]
@@ -56,7 +60,7 @@ class Tracer:
         starts = np.cumsum([0] + [len(part.points) for part in parts])
         points = np.concatenate([part.points for part in parts]).astype(np.float32)
         self._faces = np.concatenate(
-            [part.faces + at for part, at in zip(parts, starts, strict=False)]
+            [part.faces + index for part, index in zip(parts, starts, strict=False)]
         )
         self._part = np.repeat(np.arange(len(parts)), [len(part.faces) for part in parts])
 
@@ -72,16 +76,18 @@ class Tracer:
         )
 
     def first_hits(self, eye: np.ndarray, rays: np.ndarray) -> Hits:
-        found = self._scene.run(*_packed(eye, rays), output=1)
-        face = found["primID"]
-        u, v = (np.where(face < 0, 0, found[name])[:, None] for name in "uv")
+        """What each of N×3 `rays` from `eye` meets."""
+        result = self._scene.run(*_packed(eye, rays), output=1)
+        face = result["primID"]
+        u, v = (np.where(face < 0, 0, result[name])[:, None] for name in "uv")
         a, b, c = (self._attributes.take(corner, 0) for corner in self._faces.take(face, 0).T)
         blend = a + (b - a) * u + (c - a) * v
         normal = unit(blend[:, :3])
         normal *= np.where(dot(normal, rays) > 0, np.float32(-1), np.float32(1))[:, None]
-        return Hits(self._parts(face), np.where(face < 0, 1, found["tfar"]), normal, blend[:, 3:])
+        return Hits(self._parts(face), np.where(face < 0, 1, result["tfar"]), normal, blend[:, 3:])
 
     def parts_hit(self, eye: np.ndarray, rays: np.ndarray) -> np.ndarray:
+        """The number of the mesh that each ray meets, or −1."""
         return self._parts(self._scene.run(*_packed(eye, rays)))
 
     def blocked(self, origins: np.ndarray, rays: np.ndarray, within: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ def make_example(
     depths = np.stack([normalised(predict(pixels)) for predict in models])
     passes = edge_passes(models[-1], pixels, find_edges(detector, pixels))
     grey, limits = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), display_range(depths)
-    pictures = [colourise(normalise(each, *limits), cv2.COLORMAP_INFERNO) for each in depths]
+    pictures = [colourise(normalise(depth, *limits), cv2.COLORMAP_INFERNO) for depth in depths]
     flows, mismatches = zip(*(_flow(*pair) for pair in pairwise(pictures)), strict=True)
     maps = {
         "depths": depths,
@@ -46,12 +46,12 @@ def make_example(
         "flows": np.concatenate(flows),
         "mismatches": np.stack(mismatches),
     }
-    return {name: np.ascontiguousarray(each, np.float16) for name, each in maps.items()}
+    return {name: np.ascontiguousarray(array, np.float16) for name, array in maps.items()}
 
 
 def _flow(previous: np.ndarray, current: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The backward flow between two pictures of depth, and their squared difference after it."""
-    first, second = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (current, previous))
+    first, second = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (current, previous))
     flow = np.zeros((*first.shape, 2), np.float32)
     flow = np.asarray(
         cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(first, second, flow)

@@ -46,15 +46,15 @@ def ranking(predicted: Tensor, target: Tensor, pairs: Tensor) -> Tensor:
     """The structure-guided ranking loss of Xian et al. 2020. Normalised maps have no ratios, so a
     tie is 3% of their deviation."""
     guess, true = (
-        each.flatten(1).gather(1, pairs[:, 0]) - each.flatten(1).gather(1, pairs[:, 1])
-        for each in (predicted, target)
+        maps.flatten(1).gather(1, pairs[:, 0]) - maps.flatten(1).gather(1, pairs[:, 1])
+        for maps in (predicted, target)
     )
     return torch.where(true.abs() < _TIE, guess**2, F.softplus(-true.sign() * guess)).mean()
 
 
 def midas(predicted: Tensor, target: Tensor) -> Tensor:
     """The squared residual after a fit of scale and shift, and its gradients at four strides."""
-    guess, true = (each - each.mean((2, 3), keepdim=True) for each in (predicted, target))
+    guess, true = (maps - maps.mean((2, 3), keepdim=True) for maps in (predicted, target))
     scale = (guess * true).mean((2, 3), keepdim=True) / (
         guess.square().mean((2, 3), keepdim=True) + 1e-6
     )
@@ -83,6 +83,7 @@ WEIGHTS = {"ilnr": 1.0, "ranking": 1.0, "midas": 1.0, "consistency": 1.0, "whole
 
 
 def loss_terms(modules: Modules, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Each term of `WEIGHTS`, unweighted, on a batch of `examples`."""
     return (
         fusion_terms(modules, batch)
         | consistency_terms(modules, batch)
@@ -117,5 +118,5 @@ def whole_terms(modules: Modules, batch: dict[str, Tensor]) -> dict[str, Tensor]
     target = batch["depths"][:, OWN:].mean(1, keepdim=True)
     fused = modules.fusion(initial, batch["passes"])
     final = modules.consistency(fused, initial)
-    errors = [ilnr(each, target) + midas(each, target) for each in (fused, final)]
+    errors = [ilnr(result, target) + midas(result, target) for result in (fused, final)]
     return {"whole": torch.stack(errors).mean()}

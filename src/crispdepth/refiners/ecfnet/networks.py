@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from crispdepth.nn.layers import Head, Residual, conv, join, resize_like, shuffle, upsample
 from crispdepth.nn.trunk import normalise_photo
-from crispdepth.runtime.graph import Graph, blank_photos
+from crispdepth.runtime.torch_session import Graph, blank_photos
 
 
 def with_relief(maps: Tensor) -> Tensor:
@@ -110,6 +110,8 @@ class Consistency(nn.Module):
 
 
 class Modules(nn.Module):
+    """All that ECFNet's weights hold."""
+
     def __init__(self) -> None:
         super().__init__()
         self.fusion, self.consistency = Fusion(), Consistency()
@@ -140,9 +142,11 @@ class EdgeDetector(nn.Module):
             levels.append(photo := stage(photo))
         running = levels[-1]
         logits = [self.heads[-1](running) - 2]
-        for at in (2, 1, 0):
-            running = (levels[at] + resize_like(self.carries[at](running), levels[at])).relu()
-            logits.append(resize_like(logits[-1], running) + self.heads[at](running))
+        for index in (2, 1, 0):
+            running = (
+                levels[index] + resize_like(self.carries[index](running), levels[index])
+            ).relu()
+            logits.append(resize_like(logits[-1], running) + self.heads[index](running))
         return logits
 
 

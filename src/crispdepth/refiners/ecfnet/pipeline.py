@@ -52,8 +52,10 @@ def edge_passes(
     highlight: Callable[[np.ndarray, np.ndarray], np.ndarray] = darkened,
 ) -> EdgePasses:
     """Show the model the edges alone, and the photo with its edges darkened."""
-    pictures = [np.rint(each).astype(np.uint8) for each in (255 * edges, highlight(pixels, edges))]
-    of_edges, of_highlighted = (normalised(predict(each)) for each in pictures)
+    pictures = [
+        np.rint(picture).astype(np.uint8) for picture in (255 * edges, highlight(pixels, edges))
+    ]
+    of_edges, of_highlighted = (normalised(predict(picture)) for picture in pictures)
     guided = guided_filter(of_edges, of_highlighted)
     return EdgePasses(pictures[0], pictures[1], of_edges, of_highlighted, guided)
 
@@ -91,6 +93,7 @@ def trimmed_moments(values: np.ndarray) -> tuple[float, float]:
 
 
 def normalised(values: np.ndarray) -> np.ndarray:
+    """By its `trimmed_moments`."""
     mean, deviation = trimmed_moments(values)
     return (values - mean) / deviation
 

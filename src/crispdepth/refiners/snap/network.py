@@ -23,7 +23,7 @@ from crispdepth.nn.layers import (
 )
 from crispdepth.nn.losses import weighted_mean
 from crispdepth.nn.trunk import normalise_photo
-from crispdepth.runtime.graph import Graph, blank_photos
+from crispdepth.runtime.torch_session import Graph, blank_photos
 
 _GROWTH = (1, 2, 4, 8, 8)  # windows of radius 1, 3, 7, 15 and 23
 _CHOICES = 2 + len(_GROWTH)
@@ -50,6 +50,8 @@ class SnapInput(NamedTuple):
 
 
 class SnapOutput(NamedTuple):
+    """N×1×H×W. The surfaces are log depth."""
+
     near: Tensor
     far: Tensor
     foreground: Tensor
@@ -113,8 +115,8 @@ class Snap(nn.Module):
         first, to_near, to_far = logits.split([1, _CHOICES, _CHOICES], 1)
         near, far = (
             log_depth
-            + (each.softmax(1)[:, 1:] * torch.cat([smooth, moves], 1)).sum(1, keepdim=True)
-            for each, moves in ((to_near, lower), (to_far, higher))
+            + (mixture.softmax(1)[:, 1:] * torch.cat([smooth, moves], 1)).sum(1, keepdim=True)
+            for mixture, moves in ((to_near, lower), (to_far, higher))
         )
         checks = self.checks(_checks(inputs, near, far, first.sigmoid().detach()))
         half = self.second(half + checks)
@@ -155,11 +157,13 @@ def _cell_means(places: Tensor, factor: Tensor) -> Tensor:
 @torch.no_grad()
 def _checks(inputs: SnapInput, near: Tensor, far: Tensor, belief: Tensor) -> Tensor:
     """A first estimate, held against the photo's colours and, shrunk again, against the input."""
-    near, far = ((inputs.about[:, 1:] * (each - inputs.blocks)).expm1() for each in (near, far))
+    near, far = (
+        (inputs.about[:, 1:] * (surface - inputs.blocks)).expm1() for surface in (near, far)
+    )
     surplus = torch.lerp(far, near, belief)
     down, across = (
-        _cell_means(each, 2 ** inputs.about[:, :1])
-        for each in (inputs.cells[:, :1, :, :1].transpose(2, 3), inputs.cells[:, 1:, :1])
+        _cell_means(positions, 2 ** inputs.about[:, :1])
+        for positions in (inputs.cells[:, :1, :, :1].transpose(2, 3), inputs.cells[:, 1:, :1])
     )
     surplus = (down @ surplus @ across.transpose(2, 3)).float() * inputs.about[:, 1:]
     gap = (far - near).abs()

@@ -43,8 +43,8 @@ class BinHead(nn.Module):
 def _attend(layer: nn.MultiheadAttention, queries: Tensor, memory: Tensor) -> Tensor:
     projections = layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3)
     query, key, value = [
-        F.linear(each, weight, bias).reshape(each.shape[0], -1, 2, _WIDTH // 2).transpose(1, 2)
-        for each, weight, bias in zip((queries, memory, memory), *projections, strict=True)
+        F.linear(source, weight, bias).reshape(source.shape[0], -1, 2, _WIDTH // 2).transpose(1, 2)
+        for source, weight, bias in zip((queries, memory, memory), *projections, strict=True)
     ]
     return layer.out_proj(
         F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
@@ -73,13 +73,13 @@ class BinsDecoder(Decoder):
         self.middle = nn.Parameter(torch.zeros(1))
         self.down = nn.ModuleList(map(conv, widths, widths[1:], (1, 1, 1)))
         self.smooth = nn.ModuleList(
-            nn.Sequential(Residual(each), ChannelNorm(each)) for each in widths
+            nn.Sequential(Residual(width), ChannelNorm(width)) for width in widths
         )
         self.queries = nn.Parameter(torch.randn(_FIRST, _WIDTH))
         self.splits = nn.ModuleList(nn.Linear(_WIDTH, _SPLIT * _WIDTH) for _ in range(2))
-        self.memories = nn.ModuleList(conv(widths[at], _WIDTH, 1) for at in (0, 1, 1))
+        self.memories = nn.ModuleList(conv(widths[index], _WIDTH, 1) for index in (0, 1, 1))
         self.refine = nn.ModuleList(Refinement() for _ in range(3))
-        self.heads = nn.ModuleList(BinHead(widths[at]) for at in (0, 1, 3))
+        self.heads = nn.ModuleList(BinHead(widths[index]) for index in (0, 1, 3))
 
     @property
     def offset(self) -> Tensor:
@@ -89,11 +89,15 @@ class BinsDecoder(Decoder):
         deep = self.smooth[0](levels[0])
         features = self._merge(1, deep, levels[1])
         queries = [self.queries.expand(deep.shape[0], -1, -1)]
-        for at, maps in enumerate((deep, features, features)):
+        for index, maps in enumerate((deep, features, features)):
             parents = queries[-1]
-            seeds = self.splits[at - 1](parents).view(deep.shape[0], -1, _WIDTH) if at else parents
-            memory = self.memories[at](maps).flatten(2).transpose(1, 2)
-            queries.append(self.refine[at](seeds, memory))
+            seeds = (
+                self.splits[index - 1](parents).view(deep.shape[0], -1, _WIDTH)
+                if index
+                else parents
+            )
+            memory = self.memories[index](maps).flatten(2).transpose(1, 2)
+            queries.append(self.refine[index](seeds, memory))
         first = self.heads[0](queries[1], deep, torch.zeros_like(self.middle))
         depth = self.heads[1](queries[2], features, upsample(first, 2))
         return CoarseOutput(features, depth + self.middle, self.coarse_head(features), queries[3])
@@ -103,5 +107,5 @@ class BinsDecoder(Decoder):
         prior = upsample(coarse.depth, 4) - self.middle
         return features, self.heads[2](coarse.bins, features, prior) + self.middle
 
-    def _merge(self, at: int, deeper: Tensor, level: Tensor) -> Tensor:
-        return self.smooth[at](level + upsample(self.down[at - 1](deeper), 2))
+    def _merge(self, index: int, deeper: Tensor, level: Tensor) -> Tensor:
+        return self.smooth[index](level + upsample(self.down[index - 1](deeper), 2))

@@ -52,13 +52,15 @@ def _pooled(maps: Tensor, cells: int) -> Tensor:
     parts = torch.arange(cells, device=maps.device)[:, None]
     shares = []
     for length in maps.shape[2:]:
-        at = torch.arange(length, device=maps.device)
-        inside = ((at + 1) * cells > parts * length) & (at * cells < (parts + 1) * length)
+        index = torch.arange(length, device=maps.device)
+        inside = ((index + 1) * cells > parts * length) & (index * cells < (parts + 1) * length)
         shares.append((inside / inside.sum(1, keepdim=True)).to(maps.dtype))
     return shares[0] @ maps @ shares[1].T
 
 
 class PyramidPooling(nn.Module):
+    """Global context from means over 1, 2, 3 and 6 cells a side."""
+
     CELLS = (1, 2, 3, 6)
 
     def __init__(self, width: int) -> None:
@@ -111,6 +113,8 @@ class CrfBlock(nn.Module):
 
 
 class CrfStage(nn.Module):
+    """Two blocks of window attention, the second shifted."""
+
     def __init__(self, width: int, incoming: int) -> None:
         super().__init__()
         self.carry = conv(incoming, width) if incoming != width else nn.Identity()
@@ -144,6 +148,8 @@ class CoarseCrf(Decoder):
 
 
 class CrfDecoder(CoarseCrf):
+    """The paper's decoder: window CRFs at all four strides."""
+
     def __init__(self, widths: Widths) -> None:
         super().__init__(widths, len(widths))
         self.detail_head = Head(widths[3], 1)
@@ -156,6 +162,8 @@ class CrfDecoder(CoarseCrf):
 
 
 class Block(nn.Module):
+    """A residual pair of convolutions."""
+
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
         self.first, self.second = conv(width, width, dilation=dilation), conv(width, width)

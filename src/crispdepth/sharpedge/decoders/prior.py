@@ -32,7 +32,7 @@ class Cascade(nn.Module):
 
     def forward(self, levels: list[Tensor]) -> Tensor:
         deep, middle, shallow = (
-            each(level) for each, level in zip(self.contexts, levels, strict=True)
+            context(level) for context, level in zip(self.contexts, levels, strict=True)
         )
         deep = upsample(deep, 2)
         deeper = upsample(join(deep, middle * deep), 2)
@@ -40,6 +40,8 @@ class Cascade(nn.Module):
 
 
 class PriorDecoder(nn.Module):
+    """Two cascades. The first one's map gates the second one's input."""
+
     def __init__(self, widths: Widths) -> None:
         super().__init__()
         self.first, self.second = Cascade(widths[:3], 1), Cascade(widths[1:], 16)

@@ -13,7 +13,7 @@ def trap_interpolation(maps: Tensor) -> Tensor:
     """Twice the size. Each value is copied to four cells, and each one's trap keeps or drops it."""
     sine, cosine = maps.detach().sin().abs(), maps.detach().cos().abs()
     traps = sine, 2 * sine * cosine, cosine, sine**2
-    return shuffle(torch.cat([maps * (each > 0.5) for each in traps], 1), 2)
+    return shuffle(torch.cat([maps * (trap > 0.5) for trap in traps], 1), 2)
 
 
 class TrapBlock(nn.Module):

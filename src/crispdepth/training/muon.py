@@ -36,6 +36,7 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every weight that has a gradient."""
         with torch.enable_grad():
             loss = None if closure is None else closure()
         for group in self.param_groups:
@@ -60,7 +61,8 @@ class Muon(torch.optim.Optimizer):
     ) -> None:
         """Weights of one shape go together: they are too small to share between cores singly."""
         ahead = [
-            each.grad.lerp(self.state[each]["momentum"], 0.9).reshape(shape) for each in weights
+            weight.grad.lerp(self.state[weight]["momentum"], 0.9).reshape(shape)
+            for weight in weights
         ]
         for weight, update in zip(weights, orthogonalise(torch.stack(ahead)), strict=True):
             weight.mul_(1 - rate * decay)
