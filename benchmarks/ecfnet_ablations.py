@@ -10,7 +10,7 @@ from scores import Scene, Table
 from crispdepth import Depth, Model
 from crispdepth.models.builders import ecfnet_modules
 from crispdepth.models.presets import WEIGHTS
-from crispdepth.models.refining import edge_detector
+from crispdepth.models.specs import edge_detector
 from crispdepth.refiners.ecfnet.edges import SOURCES, find_edges
 from crispdepth.refiners.ecfnet.networks import Modules
 from crispdepth.refiners.ecfnet.pipeline import (

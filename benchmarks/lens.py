@@ -1,50 +1,84 @@
-"""Check that a metric model's metres follow the lens.
+"""Score the predicted field of view, the metres that rest on it, and `indoor`'s refusals.
 
-The central part of each photo is enlarged to the photo's size, and predicted with its focal length.
-Its median depth is compared with that of the whole photo's prediction over the same part.
+python benchmarks/lens.py nyu/test.csv middlebury/test.csv kitti/test.csv --every 1
 
-python benchmarks/lens.py nyu/test.csv [--predictions FOLDER_OF_WHOLE_PHOTOS_DEPTH]
+Each manifest needs metres and focal lengths.
 """
 
 import argparse
+from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
+from tables import show
 
 import crispdepth
 from crispdepth.data.manifest import read_manifest
-from crispdepth.data.reading import ReadOptions
-from crispdepth.evaluation.run import FromFolder
-from crispdepth.io.photo import read_photo
+from crispdepth.errors import CrispdepthError
+from crispdepth.evaluation.protocols import find_protocol
+from crispdepth.metrics.accuracy import standard_errors
+from crispdepth.models.base import Model
 
 
-def main(manifest: Path, model: str, share: float, every: int, predictions: Path | None) -> None:
-    pairs, predictor, ratios = read_manifest(manifest), crispdepth.load(model), []
-    saved = None if predictions is None else FromFolder(predictions, ReadOptions())
-    saved = saved and saved.predictor(saved.files(pairs))
-    for pair in pairs[::every]:
-        photo = read_photo(pair.image)
-        whole = predictor.predict(photo, pair.camera) if saved is None else saved(pair, photo)
-        height, width = whole.values.shape
-        top, left = (round(side * (1 - share) / 2) for side in (height, width))
-        centre = np.s_[top : height - top, left : width - left]
-        upsampled_inputs = cv2.resize(
-            photo.pixels[centre], (width, height), interpolation=cv2.INTER_CUBIC
+def row(manifest: Path, every: int) -> list[str]:
+    model, rows = crispdepth.load("metric"), []
+    for pair in read_manifest(manifest)[::every]:
+        photo, truth = pair.read()
+        depth, width = model.predict(photo.pixels), photo.pixels.shape[1]
+        protocol = {640: "nyu"}.get(width, "kitti" if width > 1200 else "full")
+        scored = find_protocol(protocol).scored(truth)
+        fovs = [
+            2 * np.degrees(np.arctan(width / 2 / camera.fx))
+            for camera in (depth.camera, truth.camera)
+        ]
+        errors = [
+            standard_errors((depth.values * gain).clip(*find_protocol(protocol).limits), scored)
+            for gain in (truth.camera.fx / depth.camera.fx, 1)
+        ]
+        rows.append(
+            [
+                errors[0]["abs_rel"],
+                errors[0]["delta1"],
+                errors[1]["abs_rel"],
+                abs(fovs[0] - fovs[1]),
+                is_refused(photo.pixels),
+            ]
         )
-        part = predictor.predict(upsampled_inputs, crispdepth.Camera(whole.camera.fx / share))
-        ratios.append(np.median(part.values) / np.median(whole.values[centre]))
-    gaps = np.abs(np.subtract(ratios, 1))
-    print(f"{len(ratios)} photos; median ratio {np.median(ratios):.3f}")
-    print(f"gap: median {np.median(gaps):.1%}, mean {gaps.mean():.1%}")
-    print(f"within 7%: {np.mean(gaps <= 0.07):.0%} of photos")
+    true_lens, delta, own_lens, fov, refused = np.mean(rows, 0)
+    return [
+        str(len(rows)),
+        f"{true_lens:.3f}",
+        f"{delta:.3f}",
+        f"{own_lens:.3f}",
+        f"{fov:.1f}°",
+        f"{refused:.1%}",
+    ]
+
+
+@cache
+def indoor() -> Model:
+    return crispdepth.load("indoor")
+
+
+def is_refused(pixels: np.ndarray) -> bool:
+    try:
+        indoor().predict(pixels)
+    except CrispdepthError:
+        return True
+    return False
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("manifest", type=Path)
-    parser.add_argument("--model", default="indoor")
-    parser.add_argument("--share", type=float, default=0.7)
-    parser.add_argument("--every", type=int, default=1)
-    parser.add_argument("--predictions", type=Path)
-    main(**vars(parser.parse_args()))
+    parser.add_argument("manifests", type=Path, nargs="+")
+    parser.add_argument("--every", type=int, default=1, help="Take every so many photos.")
+    given = parser.parse_args()
+    header = [
+        "Photos",
+        "AbsRel",
+        "δ1",
+        "AbsRel, predicted lens",
+        "Field of view",
+        "`indoor` refuses",
+    ]
+    show("`metric`", header, {str(path): row(path, given.every) for path in given.manifests})

@@ -71,7 +71,7 @@ def batch_terms(network: Calibrator, batch: dict[str, Tensor]) -> dict[str, Tens
     truth, weight = batch["canonical"], batch["weight"]
     cell_weight = F.avg_pool2d(weight[:, None], 2)[:, 0]
     cells = F.avg_pool2d((truth * weight)[:, None], 2)[:, 0] / cell_weight.clamp_min(1e-9)
-    scaled = batch["coarse"] + outputs["log_scale"][:, None, None]
+    scaled = batch["coarse"] + outputs["log_scale"][..., None, None]
     return {
         "scale": ((scaled - truth).abs() * weight).mean(),
         "canonical": ((outputs["canonical"] - cells).abs() * cell_weight).mean(),
@@ -133,6 +133,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("output", "data"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, default=2500)
+    parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--rooms", action="store_true")
     main(**vars(parser.parse_args()))

@@ -19,14 +19,14 @@ from PIL import Image
 
 from crispdepth.camera import Camera
 from crispdepth.data.manifest import write_manifest
-from crispdepth.depth import Depth
+from crispdepth.depth import BEYOND, Depth
 from crispdepth.io.encodings import pack_normals
 from crispdepth.io.photo import read_mask, read_photo
 from crispdepth.metrics.boundary import widened
 from crispdepth.models.folder import loaded
 from crispdepth.nn.grid import CELL, local_range, resize_photo
 from crispdepth.sharpedge.labels import normal_label
-from crispdepth.sharpedge.postprocess import BEYOND, clean_sky
+from crispdepth.sharpedge.postprocess import clean_sky
 
 SHORT_SIDES = (20, 27)
 """In tokens. A small photo is not enlarged past the least."""

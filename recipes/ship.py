@@ -30,5 +30,5 @@ def ship(run: Path, name: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("name", choices=PRESETS)
+    parser.add_argument("name", choices={preset.network for preset in PRESETS.values()})
     ship(**vars(parser.parse_args()))

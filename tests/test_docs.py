@@ -105,7 +105,9 @@ def run_command(words, cli):
 def test_the_examples_work(page, readers_files, tmp_path, monkeypatch, cli):
     shutil.copytree(readers_files, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    if not any("crispdepth curate" in text for _, text in blocks(page)):  # it needs the real trunk
+    if not any(
+        re.search(r"crispdepth curate|model metric|\"metric\"\)", text) for _, text in blocks(page)
+    ):
         monkeypatch.setattr(presets, "WEIGHTS", tmp_path / "weights")
     names = {}
     for language, text in blocks(page):

@@ -12,7 +12,7 @@ from PIL import Image
 
 import crispdepth
 from crispdepth import CrispdepthError, read_depth
-from crispdepth.models.refining import edge_detector
+from crispdepth.models.specs import edge_detector
 from crispdepth.refiners.ecfnet import STAGES, examples
 from crispdepth.refiners.ecfnet.edges import SOURCES, edge_mask, find_edges
 from crispdepth.refiners.ecfnet.losses import edge_guided_pairs, ilnr, midas, ranking, warp

@@ -122,3 +122,10 @@ def test_what_cannot_be_exported_is_refused(cli, tmp_path, monkeypatch, options,
     monkeypatch.chdir(tmp_path)
     (tmp_path / "theirs.onnx").write_text("another model")
     cli("export", *options.split(), fails=cause)
+
+
+def test_metric_is_exported_for_the_zoom_that_it_states(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "_TRIALS", [(2, 240, 320)])
+    cli("export", "--model", "metric", "--quality", "fast", "-o", tmp_path / "model.onnx")
+    session = onnxruntime().InferenceSession(tmp_path / "model.onnx")
+    assert session.get_modelmeta().custom_metadata_map == {"kind": "metric", "zoom": "1.0"}

@@ -11,7 +11,7 @@ from crispdepth.evaluation.protocols import align
 from crispdepth.metrics.accuracy import confident_abs_rel, standard_errors
 from crispdepth.metrics.boundary import boundary_f1, flying_pixels
 from crispdepth.models.folder import load_weights
-from crispdepth.models.presets import PRESETS, WEIGHTS
+from crispdepth.models.presets import WEIGHTS
 from crispdepth.nn.trunk import Trunk
 from crispdepth.sharpedge.heads import SaliencyPredictor
 
@@ -21,9 +21,9 @@ def general():
     return crispdepth.load(runtime="tuned")
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", ["general", "indoor"])
 def test_new_rooms_are_accurate_and_sharp(name):
-    model, scores = crispdepth.load(name, runtime="tuned"), []
+    model, scores = crispdepth.load(name, runtime="tuned", force=True), []
     for seed in range(3):
         frame = render_scene([77, seed], scene_type="room")
         truth, depth = frame.depth.values, model.predict(frame.photo)
@@ -43,18 +43,22 @@ def test_new_rooms_are_accurate_and_sharp(name):
     assert flying < {"general": 0.005, "indoor": 0.006}[name]  # the truth has 0.002
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", ["general", "indoor"])
 def test_the_tuned_runtime_matches_float32_and_leaves_no_terraces(name):
     photo = render_scene([77, 0], scene_type="room").photo
     tuned, plain = (
-        crispdepth.load(name, runtime=each).predict(photo).values for each in ("tuned", "torch")
+        crispdepth.load(name, runtime=each, force=True).predict(photo).values
+        for each in ("tuned", "torch")
     )
     assert np.abs(tuned / plain - 1).mean() < 0.01
     assert np.mean(np.diff(tuned, axis=0) == 0) < 0.02
 
 
 def test_the_mirrored_look_makes_indoor_agree_with_its_mirror_image():
-    model, photo = crispdepth.load("indoor"), render_scene([77, 0], scene_type="room").photo
+    model, photo = (
+        crispdepth.load("indoor", force=True),
+        render_scene([77, 0], scene_type="room").photo,
+    )
 
     def disagreement():
         plain, mirrored = (model.predict(each).values for each in (photo, photo[:, ::-1]))

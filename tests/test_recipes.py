@@ -116,6 +116,11 @@ def test_outline(rendered, tmp_path):
     assert_trained(tmp_path / "run", "outline")
 
 
+def test_interpolator(rendered, tmp_path):
+    recipe_module("interpolator").main(tmp_path, [], rendered, 1, 1)
+    assert_trained(tmp_path, "completion")
+
+
 def test_saliency(masked, tmp_path, monkeypatch):
     monkeypatch.setattr(recipe_module("saliency"), "STEPS", 1)
     recipe_module("saliency").main(*masked, tmp_path)

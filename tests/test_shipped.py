@@ -23,8 +23,7 @@ from crispdepth.evaluation.protocols import align
 from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1, step_pixels
 from crispdepth.metrics.surfaces import surface_errors
-from crispdepth.models.refining import edge_detector
-from crispdepth.models.specs import GRAPHS, find_subject, shipped_specs
+from crispdepth.models.specs import GRAPHS, edge_detector, find_subject, shipped_specs
 from crispdepth.nn.grid import fill_holes
 from crispdepth.refiners.ecfnet.edges import find_edges
 from crispdepth.runtime.openvino_session import OpenVinoSession
@@ -59,9 +58,18 @@ def test_general_and_its_trunk(scene, general):
 
 
 def test_indoor_and_its_metres(scene):
-    depth = crispdepth.load("indoor", runtime="tuned").predict(scene.photo, scene.camera)
+    depth = crispdepth.load("indoor", runtime="tuned", force=True).predict(
+        scene.photo, scene.camera
+    )
     assert scores(depth, scene.truth) == pytest.approx((0.0395, 0.237), rel=0.08)
     assert np.nanmedian(depth.values / scene.truth) == pytest.approx(1.31, rel=0.04)
+
+
+def test_metric_and_its_lens(scene):
+    depth = crispdepth.load("metric", runtime="tuned").predict(scene.photo)
+    assert depth.camera.fx == pytest.approx(-1, rel=0.04)
+    scale = np.nanmedian(depth.values / scene.truth) * FOCAL / depth.camera.fx
+    assert scale == pytest.approx(-1, rel=0.04)
 
 
 def test_snap(scene):
@@ -104,7 +112,8 @@ def test_the_curator(scene, tmp_path):
         np.save(tmp_path / "depth.npy", values)
         pair = Pair(tmp_path / "photo.png", tmp_path / "depth.npy", "metric")
         measures.append(assess(load_pair(pair)).measures)
-    print(measures)
+    assert (measures[0]["s_measure"], measures[0]["sacf"]) == pytest.approx((0.796, 0.19), abs=0.1)
+    assert measures[0]["s_measure"] - measures[1]["s_measure"] > 0.1 > 10 * measures[1]["sacf"]
     assert measures[0]["judge"] > 0.9 > 0.1 > measures[1]["judge"]
 
 

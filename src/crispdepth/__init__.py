@@ -4,7 +4,7 @@ from crispdepth.camera import Camera
 from crispdepth.depth import Depth, read_depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.models import Model, load, refine, wrap
-from crispdepth.models.anchoring import to_metres
+from crispdepth.models.refining import to_metres
 
 __all__ = [
     "Camera",

@@ -16,7 +16,8 @@ from crispdepth.errors import CrispdepthError
 from crispdepth.io import encodings
 from crispdepth.io.depth_files import Stored, read_array
 from crispdepth.io.formats import format_for
-from crispdepth.io.photo import Photo, PhotoLike, read_photo
+from crispdepth.io.phone_depth import embedded_depth
+from crispdepth.io.photo import Photo, PhotoLike, open_image, read_photo
 from crispdepth.io.preview import draw_preview
 from crispdepth.io.writing import write_array
 from crispdepth.normals import unit_vectors
@@ -25,6 +26,14 @@ Kind = Literal["metric", "relative", "disparity", "affine"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SHIFTED_KINDS: tuple[Kind, ...] = ("disparity", "affine")
 """Those with an unknown shift: they have no true ratios, and zero is a value."""
+
+
+BEYOND = 1.5
+"""All sky is this many times as far as the farthest other point."""
+
+
+HALF_SURE = 0.1
+"""The expected relative error at which the confidence is a half."""
 
 
 def parse_kind(text: object) -> Kind:
@@ -262,7 +271,8 @@ def read_depth(
 
     The result is the stored value ÷ `scale`; metric depth in an integer file needs one. `missing`
     is a stored value that marks holes. Files that crispdepth wrote carry all three, except NPY
-    and PFM. `channel` names an EXR's channel, an NPZ's or MAT's key, or a picture's band.
+    and PFM. `channel` names an EXR's channel, an NPZ's or MAT's key, or a picture's band. A phone's
+    portrait photo gives the depth that is stored in it.
     """
     check_scale(scale)
     return decode_depth(read_array(Path(path), channel), path, kind, scale, missing)
@@ -310,3 +320,27 @@ def decode_depth(
     if tag.get("sky") and depth.valid.any():
         depth.sky = _farthest(depth)
     return depth
+
+
+def read_own_depth(photo: Path) -> Depth:
+    """The depth that a phone stored in this photo."""
+    with open_image(photo) as image:
+        embedded = embedded_depth(photo, image)
+    if embedded is None:
+        raise CrispdepthError(f"{photo}: holds no depth of its own; give a depth file, or predict")
+    return Depth(embedded[0], parse_kind(embedded[1]))
+
+
+def is_dense(depth: Depth) -> bool:
+    """Scattered points, as from a lidar, have no edges to move."""
+    inner = cv2.erode(depth.valid.view(np.uint8), np.ones((5, 5), np.uint8))
+    return bool(2 * np.count_nonzero(inner) > np.count_nonzero(depth.valid))
+
+
+def photo_of(photo: PhotoLike, depth: Depth) -> np.ndarray:
+    """The pixels, once the depth is known to fit them."""
+    pixels = read_photo(photo).pixels
+    check_usable(depth)
+    if depth.values.shape != pixels.shape[:2]:
+        raise CrispdepthError("the depth is not the size of the photo; refine it first")
+    return pixels

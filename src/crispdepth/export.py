@@ -16,12 +16,13 @@ import torch
 from skimage import data
 from torch import Tensor
 
+from crispdepth.camera import Camera
 from crispdepth.depth import Depth, Kind, parse_kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.jobs import check_outputs
 from crispdepth.io.results import BLANK, write_result
 from crispdepth.models import load, refine
-from crispdepth.models.builders import outline_graph, snap_graph
+from crispdepth.models.builders import calibrator_graph, outline_graph, snap_graph
 from crispdepth.models.builtin import InferenceOptions
 from crispdepth.models.config import read_model_config
 from crispdepth.models.folder import read_model, read_trunk
@@ -60,13 +61,14 @@ class WholeModel(Graph):
 
     INPUTS: ClassVar = {"image": "NHW."}
 
-    def __init__(self, folder: Path, quality: str) -> None:
+    def __init__(self, folder: Path, quality: str, is_scaled: bool = False) -> None:
         super().__init__()
         config, network = read_model(folder)
         self.options = InferenceOptions.of(config, quality)
         self.trunk, self.outline = TrunkGraph(read_trunk(folder, config)), outline_graph()
         self.decoder = DecoderGraph(network, config.trunk_width)
         self.coarse = CoarseGraph(network, config.trunk_width)
+        self.calibrator = calibrator_graph() if is_scaled else None
 
     def example(self) -> tuple[Tensor, ...]:
         return (blank_photos(*(8 * length for length in EXAMPLE_GRID)),)
@@ -79,7 +81,8 @@ class WholeModel(Graph):
             resized_photo(photo, grid * pixels).permute(0, 2, 3, 1)
             for pixels in (self.trunk.network.patch, CELL)
         )
-        maps = self.decoder(**self.trunk(whole), pixels=working)
+        features = self.trunk(whole)
+        maps = self.decoder(**features, pixels=working)
         output = DecoderOutput(**{name: maps[name][:, None] for name in maps})
         if self.options.mirror:
             flipped = self.coarse(**self.trunk(whole.flip(2)))["coarse"][:, None]
@@ -89,7 +92,11 @@ class WholeModel(Graph):
             factor = (TRACED.area(size) / TRACED.area(grid * CELL)).sqrt() / LEEWAY
             upsampled = self._upsampled(photo, output.foreground, factor)
             share = torch.where(factor > 1, near_share(output, upsampled, TRACED), share)
-        return {"depth": compose(output, share, TRACED)[0].flatten(0, 1)}
+        depth = compose(output, share, TRACED)[0].flatten(0, 1)
+        if self.calibrator is not None:
+            log_scale = self.calibrator(**features, coarse=maps["coarse"])["log_scale"]
+            depth = depth * log_scale.exp()[:, None, None]
+        return {"depth": depth}
 
     def _upsampled(self, photo: Tensor, foreground: Tensor, factor: Tensor) -> Tensor:
         """A pass that is not needed runs on a few pixels, to no effect."""
@@ -212,9 +219,16 @@ def _model(name: str, quality: str, kind: str | None) -> tuple[Graph, _Original,
         raise CrispdepthError(f"the quality of an export is fast or balanced, not {quality!r}")
     folder = find_model(name)
     config = read_model_config(folder)
-    model = load(name, "cpu", kind, quality, "torch")
-    facts = {"kind": config.kind} | ({} if config.zoom is None else {"zoom": str(config.zoom)})
-    return WholeModel(folder, quality), lambda photo: ([photo], model.predict(photo).values), facts
+    model = load(name, "cpu", kind, quality, "torch", force=True)
+    is_scaled = model.kind != config.kind
+    zoom = 1.0 if is_scaled else config.zoom
+
+    def original(photo: np.ndarray) -> tuple[Sequence[np.ndarray], np.ndarray]:
+        camera = None if zoom is None else Camera(zoom * photo[..., 0].size ** 0.5)
+        return [photo], model.predict(photo, camera).values
+
+    facts = {"kind": str(model.kind)} | ({} if zoom is None else {"zoom": str(zoom)})
+    return WholeModel(folder, quality, is_scaled), original, facts
 
 
 def _snap(kind: str | None) -> tuple[Graph, _Original, dict[str, str]]:

@@ -12,7 +12,7 @@ import gradio as gr
 
 from crispdepth.app.work import Focus, Work
 from crispdepth.data.table import parse_number
-from crispdepth.depth import read_depth
+from crispdepth.depth import read_depth, read_own_depth
 from crispdepth.errors import CrispdepthError, first_line, is_out_of_memory
 from crispdepth.io.photo import read_photo
 from crispdepth.models import load, refine
@@ -108,6 +108,10 @@ class Actions:
             "remove": gr.update(visible=path is not None),
         }
 
+    def take_own_depth(self, visit: Visit) -> Changes:
+        """Use the depth that a phone stored in the photo."""
+        return {} if visit.photo is None else self.take_depth(visit, str(visit.photo))
+
     def clear(self, visit: Visit, *settings: object) -> Changes:
         """Only if a setting has really changed, and not just lost the cursor."""
         if visit.settings in (None, settings):
@@ -148,6 +152,8 @@ class Actions:
         photo, theirs = read_photo(path), None
         if depth_file is None:
             depth = self.opened(model, quality).predict(photo)
+        elif depth_file == path:
+            depth = refine(photo, theirs := read_own_depth(path), device=self.device)
         else:
             hole = parse_number("missing", missing.strip(), ",") if missing.strip() else None
             kind = None if kind == FROM_FILE else kind

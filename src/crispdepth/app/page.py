@@ -38,6 +38,7 @@ def _lay_out(first_model: str) -> SimpleNamespace:
             parts.model = gr.Dropdown(names, value=first_model, label="Model")
             parts.quality = gr.Radio(list(QUALITIES), value="balanced", label="Quality")
             parts.depth = gr.File(label=DEPTH, height=150, elem_id="depth")
+            parts.own = gr.Button("Use the depth in the photo", size="sm")
             parts.remove = gr.Button("Remove the depth file", size="sm", visible=False)
             kinds = [FROM_FILE, *KINDS]
             parts.kind = gr.Dropdown(kinds, value=FROM_FILE, label="Its kind", info=_KINDS)
@@ -126,6 +127,7 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
         for cleared in (
             parts.photo.upload(**step(actions.take_photo, parts.photo)),
             parts.depth.upload(**step(actions.take_depth, parts.depth)),
+            parts.own.click(**step(actions.take_own_depth)),
             parts.remove.click(**step(actions.take_depth)),
             gr.on(changes, **step(actions.clear, *settings)),
         ):

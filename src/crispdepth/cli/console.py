@@ -22,7 +22,7 @@ from crispdepth.errors import STDERR_LOCK, Report, first_line, is_out_of_memory
 from crispdepth.io.formats import FORMATS
 
 _QUIET_SECONDS = 20
-MODELS = "general (relative depth), indoor (metres), a trained folder, or a transformers model."
+MODELS = "general (relative depth), metric or indoor (metres), a folder, or a transformers model."
 ModelKind = Annotated[
     str | None,
     typer.Option(help="What a transformers model predicts, if not what its family does."),
@@ -54,12 +54,16 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace files that are not unedited results, too.")
 ]
 PhotoFile = Annotated[Path, typer.Argument(help="A photo.")]
-DepthFile = Annotated[Path | None, typer.Option(help="Its depth file. [default: predict it]")]
+DepthFile = Annotated[
+    Path | None,
+    typer.Option(help="Its depth file, or itself if it holds depth. [default: predict it]"),
+]
 EffectModel = Annotated[str | None, typer.Option(help=f"{MODELS} [default: general]")]
 Refiner = Annotated[
     str,
     typer.Option(help="auto (the best for the model), none, snap, ecfnet, or a trained folder."),
 ]
+Force = Annotated[bool, typer.Option("--force", help="Let indoor take any photo for a room.")]
 Quality = Annotated[str, typer.Option(help="fast, balanced, or best, which looks at tiles.")]
 Runtime = Annotated[
     str | None, typer.Option(help="tuned, or torch for plain float32. [default: tuned]")

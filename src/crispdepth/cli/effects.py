@@ -14,6 +14,7 @@ from crispdepth.cli.console import (
     DepthKind,
     Device,
     EffectModel,
+    Force,
     Missing,
     Overwrite,
     PhotoFile,
@@ -90,7 +91,8 @@ def cloud(
         bool, typer.Option("--mesh", help="Join the points, but not across steps.")
     ] = False,
     focal: Annotated[
-        float | None, typer.Option(help="The focal length in pixels. [default: from EXIF]")
+        float | None,
+        typer.Option(help="The focal length in pixels. [default: from EXIF, or predicted]"),
     ] = None,
     fov: Annotated[
         float | None, typer.Option(help="Or the horizontal field of view, in degrees.")
@@ -111,6 +113,7 @@ def cloud(
     channel: Channel = None,
     model: EffectModel = None,
     quality: Quality = "balanced",
+    force: Force = False,
     overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
@@ -121,7 +124,9 @@ def cloud(
     photo = read_photo(image)
     camera = None if focal is None else Camera(focal)
     camera = camera if fov is None else Camera.from_fov(fov, photo.pixels.shape[1])
-    source = DepthSource(depth, ReadOptions(kind, scale, missing, channel), model, quality, device)
+    source = DepthSource(
+        depth, ReadOptions(kind, scale, missing, channel), model, quality, device, force
+    )
     scene_depth = source.depth_of(photo, camera)
     camera = camera or own_camera(photo, scene_depth)
     if centre is not None:

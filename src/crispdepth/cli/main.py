@@ -1,6 +1,7 @@
 """The `crispdepth` program."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from crispdepth.cli.console import print_error
+from crispdepth.cli.console import note, print_error
 from crispdepth.cli.datasets import curate, render
 from crispdepth.cli.effects import bokeh, cloud, photo3d
 from crispdepth.cli.evaluate import evaluate
@@ -49,6 +50,11 @@ def _options(
     """Depth from photos, with edges that sit on the objects' edges."""
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
 def main() -> None:
     """Run the program. Bad input ends it with one line and the status 1."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -58,6 +64,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # on Windows a pipe or a file gets cp1252
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logging.getLogger("crispdepth").handlers = [_Notes()]
     try:
         app(prog_name="crispdepth")
     except Exception as error:

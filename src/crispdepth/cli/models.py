@@ -24,7 +24,7 @@ def list_models() -> None:
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
     model: Annotated[
-        str, typer.Option(help="general, indoor, a trained folder, or snap (the refiner).")
+        str, typer.Option(help="A preset, a trained folder, or snap (the refiner).")
     ] = DEFAULT_MODEL,
     quality: Annotated[str, typer.Option(help="fast or balanced.")] = "balanced",
     kind: Annotated[

@@ -14,6 +14,7 @@ from crispdepth.cli.batch import Pipeline, check_matte, report, run_clips, save_
 from crispdepth.cli.console import (
     MODELS,
     Device,
+    Force,
     Formats,
     Matte,
     ModelKind,
@@ -36,9 +37,9 @@ from crispdepth.io.jobs import Destination, Job, plan_jobs
 from crispdepth.io.photo import Photo, read_photo
 from crispdepth.io.writing import write_array
 from crispdepth.models import DEFAULT_MODEL, load
-from crispdepth.models.anchoring import to_metres
 from crispdepth.models.base import Model
 from crispdepth.models.presets import find_refiner
+from crispdepth.models.refining import left_out_error, to_metres
 from crispdepth.refiners.ecfnet import STAGES
 from crispdepth.video.run import Options
 
@@ -60,13 +61,19 @@ class _Prediction:
         self, job: Job, photo: Photo, result: tuple[Depth, dict[str, np.ndarray] | None]
     ) -> None:
         depth, stages = result
-        depth = self._noted(job, depth) if self.points is None else to_metres(depth, self.points)
+        if self.points is None:
+            self._noted(job, depth)
+        else:
+            error = left_out_error(depth, self.points, photo)
+            depth = to_metres(depth, self.points, photo=photo)
+            if error is not None:
+                note(f"At points left out of the fit, the median error is {error:.1%}")
         save_depth(job, photo, depth, self.matte)
         for name, picture in (stages or {}).items():
             write_array(job.pictures[name], picture, {"encoding": "preview"})
 
     def stream(self, job: Job, frames: Iterator[Photo]) -> Iterator[Depth]:
-        for depth in self.model.predict_batch(frames, self.camera, self.refiner):
+        for depth in self.model.for_clip().predict_batch(frames, self.camera, self.refiner):
             yield self._noted(job, depth)
 
     def _noted(self, job: Job, depth: Depth) -> Depth:
@@ -89,7 +96,8 @@ def predict(
         bool, typer.Option("--stages", help="Also write a picture of each of ECFNet's stages.")
     ] = False,
     focal: Annotated[
-        float | None, typer.Option(help="The focal length in pixels. [default: from EXIF]")
+        float | None,
+        typer.Option(help="The focal length in pixels. [default: from EXIF, or predicted]"),
     ] = None,
     points: Annotated[
         Path | None,
@@ -103,6 +111,7 @@ def predict(
     rate: Rate = DEFAULT_RATE,
     steady: Steady = True,
     matte: Matte = False,
+    force: Force = False,
     overwrite: Overwrite = False,
     model_kind: ModelKind = None,
     device: Device = "auto",
@@ -123,7 +132,7 @@ def predict(
         only = read_photo(jobs[0].photo)
         if points is not None:
             known = read_points(points, only.pixels.shape[:2], scale)
-    predictor = load(model, device, model_kind, quality, runtime)
+    predictor = load(model, device, model_kind, quality, runtime, force or known is not None)
     kind = predictor.kind if known is None else "metric"
     find_refiner(refiner, predictor.best_refiner, stages)
     for name in jobs[0].outputs.keys() & FORMATS:

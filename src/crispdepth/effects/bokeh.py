@@ -11,16 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 
-from crispdepth.depth import Depth
-from crispdepth.effects.layers import (
-    Layers,
-    check_amount,
-    effect_tiles,
-    nearness,
-    photo_of,
-    rim_width,
-    split,
-)
+from crispdepth.depth import Depth, photo_of
+from crispdepth.effects.layers import Layers, check_amount, effect_tiles, nearness, rim_width, split
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.light import to_codes, to_linear
 from crispdepth.io.photo import PhotoLike

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.depth import Depth
-from crispdepth.effects.layers import photo_of
+from crispdepth.depth import Depth, photo_of
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.clouds import Cloud
 from crispdepth.io.photo import Photo, PhotoLike, read_photo, srgb

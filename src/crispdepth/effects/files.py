@@ -32,6 +32,8 @@ class DepthSource:
     model: str | None = None
     quality: str = "balanced"
     device: str = "auto"
+    force: bool = True
+    """Only an effect that keeps the metres has a reason to refuse a photo."""
 
     def depth_of(self, photo: Photo, camera: Camera | None = None) -> Depth:
         """A file of another size than the photo is refined to it."""
@@ -40,9 +42,9 @@ class DepthSource:
                 raise CrispdepthError(
                     "--kind, --scale, --missing and --channel describe --depth, which is not given"
                 )
-            return load(self.model or DEFAULT_MODEL, self.device, None, self.quality).predict(
-                photo, camera
-            )
+            return load(
+                self.model or DEFAULT_MODEL, self.device, None, self.quality, force=self.force
+            ).predict(photo, camera)
         if self.model is not None:
             raise CrispdepthError("give --model or --depth, not both")
         depth = self.read_options.read(self.file)

@@ -6,20 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from crispdepth.depth import Depth, check_usable
+from crispdepth.depth import Depth, photo_of
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.light import to_linear
-from crispdepth.io.photo import PhotoLike, read_photo
+from crispdepth.io.photo import PhotoLike
 from crispdepth.nn.grid import Tile, fill_holes, tiles
-
-
-def photo_of(photo: PhotoLike, depth: Depth) -> np.ndarray:
-    """The pixels, once the depth is known to fit them."""
-    pixels = read_photo(photo).pixels
-    check_usable(depth)
-    if depth.values.shape != pixels.shape[:2]:
-        raise CrispdepthError("the depth is not the size of the photo; refine it first")
-    return pixels
 
 
 def nearness(depth: Depth) -> np.ndarray:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from crispdepth.depth import Depth
-from crispdepth.effects.layers import STEP, check_amount, nearness, photo_of, split
+from crispdepth.depth import Depth, photo_of
+from crispdepth.effects.layers import STEP, check_amount, nearness, split
 from crispdepth.io.light import to_codes, to_linear
 from crispdepth.io.photo import PhotoLike
 

@@ -34,7 +34,7 @@ class FromModel:
 
     def predictor(self, files: dict[Path, list[Path]]) -> PairPredictor:
         """Load the model."""
-        model = load(self.name, self.device, self.kind, self.quality, self.runtime)
+        model = load(self.name, self.device, self.kind, self.quality, self.runtime, force=True)
         return lambda pair, photo: model.predict(photo, pair.camera, self.refiner)
 
 

@@ -14,6 +14,7 @@ from PIL import ExifTags
 from crispdepth.errors import CrispdepthError, check_size, first_line, silenced
 from crispdepth.io import tags
 from crispdepth.io.exr import read_exr
+from crispdepth.io.phone_depth import embedded_depth
 from crispdepth.io.photo import open_image, upright
 
 _PFM_HEADER = re.compile(rb"P([fF])\s+(\d+)\s+(\d+)\s+(\S+)[ \r]*\n")
@@ -162,6 +163,8 @@ def _read_picture(path: Path, channel: str | None) -> Stored:
     """Pillow reads the header. It would cut a colour PNG to 8 bits."""
     with open_image(path) as image:
         tags.check_readable(tag := tags.of_image(image), path)
+        if channel is None and (embedded := embedded_depth(path, image)) is not None:
+            return Stored(embedded[0], {"kind": embedded[1]})
         if image.format == "PNG" and image.mode in ("RGB", "RGBA"):
             import imagecodecs
 
@@ -261,7 +264,7 @@ def _band(path: Path, channel: str | None, picture: np.ndarray) -> np.ndarray:
         if spread.max() <= _MOST_COLOUR and spread.mean() <= _MOST_MEAN_COLOUR:
             return np.rint(colours @ np.array([0.299, 0.587, 0.114], np.float32)).astype(np.uint8)
         raise CrispdepthError(
-            f"{path}: is a colour picture, not depth; use the file with the raw values"
+            f"{path}: is a colour picture that holds no depth; use the file with the raw values"
         )
     raise _choices(path, "is a colour picture, or has bands that differ", names)
 

@@ -9,6 +9,16 @@ _UNIT_MM = {2: 25.4, 3: 10.0, 4: 1.0}
 _SENSOR_MM, _EOS_SENSOR_MM = (4, 60), (20, 37)
 
 
+def is_cropped(exif: Image.Exif, size: tuple[int, int]) -> bool:
+    """Whether a photo of this width and height has another shape than its EXIF states."""
+    tags, names = exif.get_ifd(ExifTags.IFD.Exif), ExifTags.Base
+    stated = [tags.get(name, 0) for name in (names.ExifImageWidth, names.ExifImageHeight)]
+    if not all(isinstance(length, int) and length > 0 for length in stated):
+        return False
+    expected = min(size) * max(stated) / min(stated)
+    return abs(max(size) - expected) > 0.012 * expected + 2
+
+
 def exif_focal(exif: Image.Exif, size: tuple[int, int]) -> float | None:
     """From the 35 mm equivalent, or as Canon writes it, from the sensor's resolution and width.
 

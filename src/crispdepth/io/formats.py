@@ -33,9 +33,9 @@ class Format:
     def lacking(self, kind: str, extras: Collection[str]) -> str | None:
         """What it needs that a depth of this kind, with these `Depth.extras`, does not have."""
         if self.name == "mm" and kind != "metric":
-            return f"metres, but this depth is {kind}; use a metric model (indoor)"
+            return f"metres, but this depth is {kind}; use the model metric"
         if self.name == "confidence" and "confidence" not in extras:
-            return "a confidence, which only the presets and trained folders predict"
+            return "a confidence, which the presets, trained folders and refine --fill give"
         if self.name == "normal" and "normals" not in extras:
             return "normals, which only the presets and folders trained from them predict"
         return None

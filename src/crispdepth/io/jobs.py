@@ -111,10 +111,17 @@ def _clip_format_for(path: Path, name: str | None) -> formats.Format:
 
 
 def plan_pairs(
-    image: Path, depth: Path, to: Destination
+    image: Path, depth: Path | None, to: Destination
 ) -> tuple[list[Job], dict[Path, list[Path]]]:
-    """The jobs, and the depth files of each photo that has any. The two may share a folder."""
+    """The jobs, and the depth files of each photo that has any. The two may share a folder.
+
+    Without `depth`, each photo is its own depth file.
+    """
     photos, root = gather_photos([image], clips=not image.is_dir())
+    if depth is None:
+        if is_clip(photos[0]):
+            raise CrispdepthError(f"{image}: a clip holds no depth of its own; give its depth too")
+        return plan_jobs(photos, root, to), {photo: [photo] for photo in photos}
     if not any(file.exists() for file in files_named(depth)):
         raise CrispdepthError(f"{depth}: does not exist")
     if depth.is_dir() and is_clip(photos[0]):

@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from crispdepth.errors import MAX_PIXELS, CrispdepthError, check_size, first_line
 from crispdepth.io import raw
-from crispdepth.io.exif import exif_focal
+from crispdepth.io.exif import exif_focal, is_cropped
 from crispdepth.io.exr import read_exr
 from crispdepth.io.light import tone_mapped
 
@@ -48,6 +48,10 @@ class Photo:
     alpha: np.ndarray | None = None
     """H×W uint8, if any pixel is transparent. `pixels` then show the photo over `BACKDROP`, so
     that what was cut away reaches nothing."""
+    is_cropped: bool = False
+    """Whether EXIF has a focal length that is left out, as it is for a frame of another shape."""
+    name: str = "the photo"
+    """For messages."""
 
     def with_alpha(self, pixels: np.ndarray) -> np.ndarray:
         """A picture of this size as RGBA with the backdrop taken out again, if there is alpha."""
@@ -187,7 +191,14 @@ def _decode(image: Image.Image, name: object) -> Photo:
         array = np.asarray(turned.convert("RGBA" if turned.has_transparency_data else "RGB"))
     profile = image.info.get("icc_profile") or b""
     photo = _from_array(array, name)
-    return replace(photo, focal=focal, profile=profile if profile[16:19] == b"RGB" else None)
+    cropped = focal is not None and is_cropped(image.getexif(), image.size)
+    return replace(
+        photo,
+        focal=None if cropped else focal,
+        profile=profile if profile[16:19] == b"RGB" else None,
+        is_cropped=cropped,
+        name=str(name),
+    )
 
 
 def _from_array(array: np.ndarray, name: object, spare_alpha: bool = False) -> Photo:

@@ -20,8 +20,10 @@ from crispdepth.models.framing import (
     Framing,
 )
 from crispdepth.models.presets import RefinerName, find_refiner
-from crispdepth.models.refining import open_refiner
+from crispdepth.models.specs import open_refiner
 from crispdepth.runtime.backend import Backend, find_backend
+
+_CLIP_PATIENCE = 48
 
 
 class Model(ABC):
@@ -39,6 +41,10 @@ class Model(ABC):
     """A call that opens it again, which is what a pickle holds."""
     extras: tuple[str, ...] = ()
     """The `Depth.extras` of what it predicts."""
+    is_forced = False
+    """Whether it predicts for photos that it would refuse."""
+    patience = misses_left = 0
+    """How many such frames in a row it lets pass after one that it accepts, and how many more."""
 
     def predict(
         self,
@@ -49,9 +55,9 @@ class Model(ABC):
     ) -> Depth:
         """Depth at the size of the upright photo: a path, a PIL image, or an H×W×3 RGB array.
 
-        Without `camera`, the focal length comes from EXIF where the photo has one. `refiner` is
-        "auto", "none", "snap", "ecfnet", or a folder of trained ECFNet modules. ECFNet puts an RGB
-        picture of each of its stages into `stages`.
+        Without `camera`, the focal length comes from EXIF, or else a preset predicts it. `refiner`
+        is "auto", "none", "snap", "ecfnet", or a folder of trained ECFNet modules. ECFNet puts an
+        RGB picture of each of its stages into `stages`.
         """
         return self.predict_photos([photo], camera, refiner, stages)[0]
 
@@ -95,9 +101,7 @@ class Model(ABC):
         chosen = find_refiner(refiner or "none", self.best_refiner, stages is not None)
         sharpen = open_refiner(chosen, self.backend, stages)
         frames = [Framing.of(read_photo(photo), self.reads_photos) for photo in photos]
-        depths = self._predict_batch(
-            [frame.pixels for frame in frames], [frame.camera(camera) for frame in frames]
-        )
+        depths = self._predict_batch(frames, camera)
         for index, frame in enumerate(frames):
             if sharpen is not None and depths[index].valid.any():
                 depths[index] = sharpen(frame.pixels, depths[index], self._predict_at)
@@ -109,15 +113,19 @@ class Model(ABC):
 
     def at_resolution(self, factor: float) -> Self:
         """The same model, shown photos whose sides are `factor` times what it usually sees."""
+        return self._with(resolution=1 if self.has_one_resolution else self.resolution * factor)
+
+    def for_clip(self) -> Self:
+        """The same model for one clip's frames, in order. A few odd frames do not stop it."""
+        return self._with(patience=_CLIP_PATIENCE)
+
+    def _with(self, **settings: object) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        other.resolution = 1 if self.has_one_resolution else self.resolution * factor
+        vars(other).update(vars(self), **settings)
         return other
 
-    def _predict_batch(
-        self, photos: Sequence[np.ndarray], cameras: Sequence[Camera | None]
-    ) -> list[Depth]:
-        return list(map(self._predict, photos, cameras))
+    def _predict_batch(self, frames: Sequence[Framing], camera: Camera | None) -> list[Depth]:
+        return [self._predict(frame.pixels, frame.camera(camera)) for frame in frames]
 
     @abstractmethod
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth: ...

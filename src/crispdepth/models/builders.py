@@ -7,10 +7,13 @@ from crispdepth.models.folder import loaded, read_model, read_trunk
 from crispdepth.models.presets import WEIGHTS
 from crispdepth.nn.device import find_device
 from crispdepth.nn.hub import SHIPPED_WIDTH
+from crispdepth.refiners.completion.network import CompletionGraph, Interpolator
 from crispdepth.refiners.ecfnet.networks import EdgeDetector, EdgeGraph, Modules
 from crispdepth.refiners.snap.network import Snap, SnapGraph
 from crispdepth.runtime.torch_session import Graph
+from crispdepth.sharpedge.calibrator import Calibrator
 from crispdepth.sharpedge.graphs import (
+    CalibratorGraph,
     CoarseGraph,
     DecoderGraph,
     OutlineGraph,
@@ -65,3 +68,13 @@ def edges_graph() -> Graph:
 def ecfnet_modules(folder: Path, device: str) -> Modules:
     """ECFNet's two modules from `folder`."""
     return loaded(Modules(), folder).to(find_device(device))
+
+
+def calibrator_graph() -> Graph:
+    """The shipped head for scale, focal length and setting."""
+    return CalibratorGraph(loaded(Calibrator(), WEIGHTS / "metric"), SHIPPED_WIDTH)
+
+
+def completion_graph() -> Graph:
+    """The shipped interpolator of known depth."""
+    return CompletionGraph(loaded(Interpolator(), WEIGHTS / "completion"))

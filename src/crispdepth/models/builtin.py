@@ -1,5 +1,6 @@
 """Predict with a SharpEdge model folder."""
 
+import logging
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -11,15 +12,23 @@ import numpy as np
 
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth
+from crispdepth.errors import CrispdepthError
 from crispdepth.models.base import Model
 from crispdepth.models.config import ModelConfig, read_model_config
-from crispdepth.models.specs import OUTLINE, LazySession, model_specs, shared_session
+from crispdepth.models.framing import Framing, is_blank
+from crispdepth.models.presets import Preset
+from crispdepth.models.specs import CALIBRATOR, OUTLINE, LazySession, model_specs, shared_session
 from crispdepth.nn.grid import CELL, PATCH, token_grid
+from crispdepth.nn.hub import SHIPPED_TRUNK
 from crispdepth.runtime.backend import Backend
 from crispdepth.sharpedge.postprocess import confidence, full_size_depth, full_size_normals
-from crispdepth.sharpedge.predictor import DecoderOutput, Predictor
+from crispdepth.sharpedge.predictor import Calibration, DecoderOutput, Predictor
 
 _FAST_TOKENS = 0.4
+_LEAST_ROOM_LOGIT, _ROOM_METRES = -1.5, (0.6, 14)
+"""A room's median depth is within these, through a lens with a zoom of 1."""
+_WIDE_DISAGREEMENT = 1.9
+log = logging.getLogger("crispdepth")
 
 
 class InferenceOptions(NamedTuple):
@@ -44,9 +53,17 @@ class SharpEdgeModel(Model):
 
     best_refiner = "none"
 
-    def __init__(self, folder: Path, backend: Backend, quality: str = "balanced") -> None:
+    def __init__(
+        self,
+        folder: Path,
+        backend: Backend,
+        quality: str = "balanced",
+        preset: Preset | None = None,
+    ) -> None:
         self.config = config = read_model_config(folder)
-        self.kind, self.backend = config.kind, backend
+        self.preset = preset if config.trunk == SHIPPED_TRUNK else None
+        self.kind = "metric" if self.preset and self.preset.is_scaled else config.kind
+        self.backend = backend
         self.options = InferenceOptions.of(config, quality)
         self.extras = ("confidence", "normals") if config.design.normals else ("confidence",)
         specs = model_specs(folder, config)
@@ -55,6 +72,7 @@ class SharpEdgeModel(Model):
             backend.open(specs.decoder),
             LazySession(partial(backend.open, specs.coarse)),
             CELL if config.swin else PATCH,
+            shared_session(backend, CALIBRATOR) if self.preset else None,
         )
         self.outline = LazySession(partial(shared_session, backend, OUTLINE))
 
@@ -64,23 +82,74 @@ class SharpEdgeModel(Model):
         return token_grid(pixels.shape[0], pixels.shape[1], tokens)
 
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
-        return self._predict_batch([pixels], [camera])[0]
+        (output,) = self.predictor.infer([pixels], self.grid(pixels), *self._passes)
+        return self._depth(output, pixels, camera)
 
-    def _predict_batch(
-        self, photos: Sequence[np.ndarray], cameras: Sequence[Camera | None]
-    ) -> list[Depth]:
-        mirror, tiled, outputs = self.options.mirror, self.options.tiled, []
-        for grid, alike in groupby(photos, self.grid):
-            outputs += self.predictor.infer(list(alike), grid, mirror, tiled)
-        return list(map(self._depth, outputs, photos, cameras))
+    @property
+    def _passes(self) -> tuple[bool, bool]:
+        return self.options.mirror, self.options.tiled
+
+    def _predict_batch(self, frames: Sequence[Framing], camera: Camera | None) -> list[Depth]:
+        outputs, depths = [], []
+        for grid, alike in groupby((frame.pixels for frame in frames), self.grid):
+            outputs += self.predictor.infer(list(alike), grid, *self._passes)
+        for output, frame in zip(outputs, frames, strict=True):
+            if output.calibration is not None and not is_blank(frame.pixels):
+                self._check_setting(output.calibration, output.coarse, frame)
+                if camera is None:
+                    _check_exif(output.calibration, frame)
+            depths.append(self._depth(output, frame.pixels, frame.camera(camera)))
+        return depths
+
+    def _check_setting(self, calibration: Calibration, coarse: np.ndarray, frame: Framing) -> None:
+        if self.preset is None or not self.preset.needs_room or self.is_forced:
+            return
+        metres = math.exp(np.median(coarse) + calibration.log_scale)
+        if calibration.room > _LEAST_ROOM_LOGIT and _ROOM_METRES[0] < metres < _ROOM_METRES[1]:
+            self.misses_left = self.patience
+        elif self.misses_left:
+            self.misses_left -= 1
+        else:
+            raise CrispdepthError(
+                f"{frame.photo.name}: shows no room, so the metres of indoor would be wrong; "
+                "use the model metric, or give --force"
+            )
 
     def _depth(self, output: DecoderOutput, pixels: np.ndarray, camera: Camera | None) -> Depth:
         outline = self.outline if self.options.guided else None
         values, sky, is_near = full_size_depth(output, pixels, outline)
-        if (zoom := self.config.zoom) is not None:
-            camera = camera or Camera(zoom * math.sqrt(values.size), source="assumed")
+        zoom, side = self.config.zoom, math.sqrt(values.size)
+        if (calibration := output.calibration) is not None:
+            camera = camera or Camera(math.exp(calibration.log_zoom) * side, source="predicted")
+            if self.preset and self.preset.is_scaled:
+                zoom = math.exp(-calibration.log_scale)
+        if zoom is not None:
+            camera = camera or Camera(zoom * side, source="assumed")
             values *= camera.zoom(*values.shape) / zoom
         normals = None
         if output.normals is not None:
             normals = partial(full_size_normals, output, np.packbits(is_near), sky)
         return Depth(values, self.kind, camera, sky, partial(confidence, output, sky), normals)
+
+
+def _check_exif(calibration: Calibration, frame: Framing) -> None:
+    """Say so where EXIF's focal length is left out, or is far from the predicted one."""
+    photo, predicted = (
+        frame.photo,
+        math.exp(calibration.log_zoom) * math.sqrt(frame.pixels[..., 0].size),
+    )
+    if photo.is_cropped:
+        log.warning(
+            "%s: is cropped from the frame that its EXIF describes, so its focal length is "
+            "predicted: %.0f px",
+            photo.name,
+            predicted,
+        )
+    elif photo.focal and abs(math.log(photo.focal / predicted)) > math.log(_WIDE_DISAGREEMENT):
+        log.warning(
+            "%s: EXIF's focal length of %.0f px is used, but the picture suggests %.0f px; "
+            "if it was cropped, give the true one",
+            photo.name,
+            photo.focal,
+            predicted,
+        )

@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.depth import Depth
+from crispdepth.depth import BEYOND, Depth
 from crispdepth.io.photo import Photo
-from crispdepth.sharpedge.postprocess import BEYOND
 
 Box = tuple[slice, slice]
 _BLACK, _RINGING, _BLANK = 20, 36, 4
@@ -135,13 +134,18 @@ def with_rim(depth: Depth, alpha: np.ndarray | None) -> Depth:
     return rimmed
 
 
-def flat_if_blank(depth: Depth, pixels: np.ndarray) -> Depth:
-    """A frame of one colour shows no shape, whatever a network makes of it."""
+def is_blank(pixels: np.ndarray) -> bool:
+    """Whether an H×W×3 picture has one colour, but for noise."""
     glance = pixels[:: max(1, len(pixels) // 16), :: max(1, pixels.shape[1] // 16)]
     if np.ptp(glance, axis=(0, 1)).max() > 4 * _BLANK:
-        return depth
+        return False
     smooth = cv2.blur(np.ascontiguousarray(pixels), (5, 5))
-    if np.ptp(smooth, axis=(0, 1)).max() > _BLANK or not depth.valid.any():
+    return bool(np.ptp(smooth, axis=(0, 1)).max() <= _BLANK)
+
+
+def flat_if_blank(depth: Depth, pixels: np.ndarray) -> Depth:
+    """A frame of one colour shows no shape, whatever a network makes of it."""
+    if not is_blank(pixels) or not depth.valid.any():
         return depth
     shape = depth.values.shape
     extras = {

@@ -9,7 +9,24 @@ from crispdepth.errors import CrispdepthError
 from crispdepth.models.config import CONFIG_FILE, read_config
 
 WEIGHTS = Path(__file__).parent / "weights"
-PRESETS = ("general", "indoor")
+
+
+class Preset(NamedTuple):
+    """A model that `load` knows by name. Each has the calibrator, which predicts the lens."""
+
+    network: str
+    """The folder of its SharpEdge network, in `WEIGHTS`."""
+    is_scaled: bool = False
+    """Whether the calibrator turns its relative depth into metres."""
+    needs_room: bool = False
+    """Whether it refuses a photo that shows no room."""
+
+
+PRESETS = {
+    "general": Preset("general"),
+    "metric": Preset("general", is_scaled=True),
+    "indoor": Preset("indoor", needs_room=True),
+}
 DEFAULT_MODEL = "general"
 QUALITIES = ("fast", "balanced", "best")
 RefinerName = Literal["none", "snap"] | Path
@@ -18,8 +35,8 @@ RefinerName = Literal["none", "snap"] | Path
 
 def find_model(name: str | os.PathLike[str]) -> Path:
     """A preset's name wins over a folder of that name, which `./general` reaches."""
-    if name in PRESETS:
-        return WEIGHTS / name
+    if isinstance(name, str) and name in PRESETS:
+        return WEIGHTS / PRESETS[name].network
     if not Path(name).is_dir():
         raise CrispdepthError(f"{name}: is no preset ({', '.join(PRESETS)}) and no folder")
     return Path(name)
@@ -87,8 +104,10 @@ _ALL = tuple(name for name in TERMS if name != "BSDS500")
 SHIPPED = {
     "trunk": Shipped("the encoder that the heads share", _ALL),
     "general": Shipped("--model: relative depth for any photo", _ALL),
+    "metric": Shipped("--model: metres anywhere; the lens", _ALL),
     "indoor": Shipped("--model: metres in rooms", _ALL),
-    "snap": Shipped("--refiner, and refine: sharp steps", _FIRST),
+    "snap": Shipped("--refiner, and refine: sharp edges", _FIRST),
+    "completion": Shipped("refine --fill, and --points", _ALL),
     "ecfnet": Shipped("--refiner: ECFNet's modules", ("BSDS500", *_FIRST)),
     "edges": Shipped("ECFNet's edge detector", ("BSDS500",)),
     "outline": Shipped("outlines in large photos", _FIRST),

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from crispdepth.errors import needs_extra
 from crispdepth.io.cache import digest
 from crispdepth.models.config import CONFIG_FILE, WEIGHTS_FILE, ModelConfig, read_model_config
-from crispdepth.models.presets import DEFAULT_MODEL, PRESETS, WEIGHTS, find_model
+from crispdepth.models.presets import DEFAULT_MODEL, PRESETS, WEIGHTS, RefinerName, find_model
 from crispdepth.nn.grid import PATCH, resize_photo, token_grid
 from crispdepth.nn.hub import find_trunk, trunk_config
+from crispdepth.refiners import Refiner
+from crispdepth.refiners.snap.refiner import SnapRefiner
 from crispdepth.runtime.backend import Backend, find_backend
 from crispdepth.runtime.spec import GraphSpec, Precision, Session
 from crispdepth.sharpedge.postprocess import subject_map
@@ -54,6 +57,8 @@ def _shipped(name: str, build: "Callable[[], Graph]", precision: Precision) -> G
 OUTLINE = _shipped("outline", lambda: _builders().outline_graph(), "bfloat16")
 SALIENCY = _shipped("saliency", lambda: _builders().saliency_graph(), "mixed")
 SNAP = _shipped("snap", lambda: _builders().snap_graph(), "mixed")
+CALIBRATOR = _shipped("metric", lambda: _builders().calibrator_graph(), "float32")
+COMPLETION = _shipped("completion", lambda: _builders().completion_graph(), "float32")
 EDGES = _shipped("edges", lambda: _builders().edges_graph(), "float32")
 
 
@@ -99,6 +104,8 @@ def shipped_specs() -> list[GraphSpec]:
         SALIENCY,
         SNAP,
         EDGES,
+        CALIBRATOR,
+        COMPLETION,
         *(spec for name in PRESETS for spec in preset_specs(name)),
     ]
     return list({spec.onnx: spec for spec in specs}.values())
@@ -131,3 +138,21 @@ def find_subject(pixels: np.ndarray) -> np.ndarray:
     small = resize_photo(pixels, grid[0] * PATCH, grid[1] * PATCH)
     tokens = _shipped_trunk(backend)(pixels=small[None])["tokens"]
     return subject_map(shared_session(backend, SALIENCY)(tokens=tokens)["saliency"][0, 0])
+
+
+def edge_detector(device: str) -> Session:
+    """ECFNet's edge detector, in torch."""
+    return shared_session(find_backend(device, "torch"), EDGES)
+
+
+def open_refiner(
+    name: RefinerName, backend: Backend, stages: dict[str, np.ndarray] | None = None
+) -> Refiner | None:
+    """None for "none". ECFNet puts a picture of each of its stages into `stages`."""
+    if not isinstance(name, Path):
+        return SnapRefiner(shared_session(backend, SNAP)) if name == "snap" else None
+    with needs_extra("torch", "ECFNet"):
+        from crispdepth.models.builders import ecfnet_modules
+        from crispdepth.refiners.ecfnet.pipeline import EcfnetRefiner
+    device = backend.device
+    return EcfnetRefiner(ecfnet_modules(name, device), edge_detector(device), stages)

@@ -4,11 +4,13 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from crispdepth.nn.grid import CELL
 from crispdepth.nn.trunk import Cells, Trunk, normalise_photo
 from crispdepth.runtime.torch_session import Graph, blank_photos
 from crispdepth.sharpedge.heads import OutlineUpsampler
+from crispdepth.sharpedge.predictor import Calibration
 
 REACH = (0.0, 2.0, 3.0, 3.0)
 """A plain `BoundaryHead` predicts with a bias to its wider windows, for fewer flying pixels."""
@@ -45,6 +47,7 @@ class TokenGraph(Graph):
         examples = {
             "tokens": tokens,
             "cls_token": tokens[:, 0, 0],
+            "coarse": tokens[..., 0],
             "pixels": blank_photos(*(length * CELL for length in EXAMPLE_GRID)),
         }
         return tuple(examples[name] for name in self.INPUTS)
@@ -105,3 +108,14 @@ class OutlineGraph(Graph):
 
     def example(self) -> tuple[Tensor, ...]:
         return blank_photos(16, 24), torch.zeros(2, 16, 24)
+
+
+class CalibratorGraph(TokenGraph):
+    """Tokens and coarse depth to the fields of `Calibration`, each with N values."""
+
+    INPUTS: ClassVar = {"tokens": "nhw.", "cls_token": "n.", "coarse": "nhw"}
+
+    def forward(self, tokens: Tensor, cls_token: Tensor, coarse: Tensor) -> dict[str, Tensor]:
+        pooled = F.avg_pool2d(tokens.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+        outputs = self.network(pooled, cls_token, coarse)
+        return {name: outputs[name].mean(0) for name in Calibration._fields}

@@ -10,6 +10,7 @@ import math
 import cv2
 import numpy as np
 
+from crispdepth.depth import BEYOND, HALF_SURE
 from crispdepth.nn.grid import resize_photo
 from crispdepth.nn.ops import ARRAYS, Map, Ops
 from crispdepth.normals import unit_vectors
@@ -17,8 +18,6 @@ from crispdepth.runtime.spec import Session
 from crispdepth.sharpedge.predictor import DecoderOutput
 
 _SKY_BAND, _SKY_GAP = 2, 0.1
-BEYOND = 1.5
-"""All sky is this many times as far as the farthest other point."""
 
 
 def clean_sky(sky: Map, foreground: Map, near: Map, far: Map, ops: Ops = ARRAYS) -> tuple[Map, Map]:
@@ -179,10 +178,6 @@ def _tile(values: np.ndarray, top: int, left: int) -> np.ndarray:
     part = values[max(low[0], 0) : high[0], max(low[1], 0) : high[1]]
     before, after = (-low).clip(0), (high - values.shape[:2]).clip(0)
     return cv2.copyMakeBorder(part, before[0], after[0], before[1], after[1], cv2.BORDER_REPLICATE)
-
-
-HALF_SURE = 0.1
-"""The expected relative error at which the confidence is a half."""
 
 
 def confidence(output: DecoderOutput, sky: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +15,16 @@ from crispdepth.runtime.spec import Session
 _OVERLAP = 4
 """The tokens that neighbouring tiles share."""
 _COARSE_BLUR = 3
+
+
+class Calibration(NamedTuple):
+    """What the calibrator makes of one photo."""
+
+    log_scale: float
+    """Added to the decoder's log depth, it gives log metres for a `Camera.zoom` of 1."""
+    log_zoom: float
+    room: float
+    """The logit that it shows a room."""
 
 
 class DecoderOutput(NamedTuple):
@@ -33,6 +43,7 @@ class DecoderOutput(NamedTuple):
     """The log of the surfaces' expected error, at stride 4."""
     normals: Map | None = None
     """3×h×w at stride 2."""
+    calibration: Calibration | None = None
 
     def shifted(self, change: Map, ops: Ops = ARRAYS) -> "DecoderOutput":
         """With a smooth change of log depth at stride 16, which leaves the edges where they are."""
@@ -56,6 +67,7 @@ class Predictor:
     coarse: Session
     patch: int
     """The trunk's pixels a token."""
+    calibrator: Session | None = None
 
     def infer(
         self, photos: Sequence[np.ndarray], grid: tuple[int, int], mirror: bool, tiled: bool
@@ -77,6 +89,12 @@ class Predictor:
         if mirror:
             flipped = self.coarse(**self.trunk(pixels=whole[:, :, ::-1]))["coarse"]
             outputs = list(map(DecoderOutput.averaged_with, outputs, flipped, coarse))
+        if self.calibrator is not None:
+            rows = _unbatched(self.calibrator(**features, coarse=coarse))
+            outputs = [
+                output._replace(calibration=Calibration(**{name: float(row[name]) for name in row}))
+                for output, row in zip(outputs, rows, strict=True)
+            ]
         return outputs
 
     def _tiled(
@@ -130,5 +148,5 @@ def _stacked(photos: Sequence[np.ndarray], grid: tuple[int, ...], pixels: int) -
     return np.stack([resize_photo(photo, grid[0] * pixels, grid[1] * pixels) for photo in photos])
 
 
-def _unbatched(arrays: dict[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
+def _unbatched(arrays: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     return [dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True)]

@@ -20,7 +20,7 @@ from crispdepth.io.photo import read_photo
 from crispdepth.models import Model, load
 from crispdepth.models.folder import write_folder
 from crispdepth.models.presets import PRESETS
-from crispdepth.models.refining import edge_detector
+from crispdepth.models.specs import edge_detector
 from crispdepth.nn.device import find_device
 from crispdepth.refiners.ecfnet.examples import CROP, RESOLUTIONS, make_example
 from crispdepth.refiners.ecfnet.losses import WEIGHTS, edge_guided_pairs, loss_terms
@@ -52,7 +52,7 @@ def train_ecfnet(
     if not Path(photos).is_dir():
         raise CrispdepthError(f"{photos}: is not a folder of photos")
     folder, (paths, root) = Path(output), gather_photos([Path(photos)])
-    base = load(model, device, kind) if isinstance(model, str) else model
+    base = load(model, device, kind, force=True) if isinstance(model, str) else model
     if base.has_one_resolution:
         raise CrispdepthError(f"{model}: runs at one resolution, and ECFNet learns from five")
     models = [base.at_resolution(factor) for factor in RESOLUTIONS]

@@ -75,8 +75,8 @@ class TrainingModule(nn.Module):
         self.config = ModelConfig("relative", recipe.trunk, width, 0, design=design, swin=swin)
         torch.manual_seed(recipe.seed)
         self.network = build_network(self.config)
-        for swin in self._swins():
-            swin.load_pretrained(recipe.trunk)
+        for encoder in self._swins():
+            encoder.load_pretrained(recipe.trunk)
 
     def _start_from_model(self, recipe: Recipe) -> None:
         """Under another design, each weight of the same name and shape carries over."""

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from crispdepth.camera import Camera
 from crispdepth.data.pair import Pair
-from crispdepth.depth import Depth
+from crispdepth.depth import Depth, is_dense
 from crispdepth.io.cache import Arrays, DiskCache, digest
 from crispdepth.io.photo import Photo
 from crispdepth.models.builders import saliency_predictor
@@ -77,12 +77,6 @@ def unpack(features: Arrays, window: tuple[slice, ...] = ()) -> tuple[Tensor, Te
 
 
 _MOST_PIXELS, _BLUR = 1e6, 2
-
-
-def is_dense(depth: Depth) -> bool:
-    """Scattered points, as from a lidar, have no edges to move."""
-    inner = cv2.erode(depth.valid.view(np.uint8), np.ones((5, 5), np.uint8))
-    return bool(2 * np.count_nonzero(inner) > np.count_nonzero(depth.valid))
 
 
 def sharpened(pixels: np.ndarray, depth: Depth, device: str) -> Arrays:

@@ -4,11 +4,13 @@ Each frame is scaled to the one before, and then averaged with it along the opti
 and outlines are averaged apart, so a step stays one pixel wide.
 """
 
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from crispdepth.camera import Camera
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
@@ -97,6 +99,7 @@ def _sampled(
 _KEEP, _KEEP_OUTLINE = 0.88, 0.85
 """The past's share in a surface, and in the place of an outline."""
 _SAME_SURFACE, _MOST_LAG, _STEP, _BEND = 0.1, 0.05, 0.05, 0.008
+_LENS_FRAMES = 50
 _RELEASE = {"metric": 0.1, "relative": 0.02, "disparity": 0.01, "affine": 0.01}
 """The share of the held scale that returns to the model's own in each frame, so it cannot drift."""
 
@@ -108,6 +111,7 @@ class Steadier:
     def __init__(self) -> None:
         self.is_new_shot = True
         self._small: np.ndarray | None = None
+        self._log_focal, self._frames = 0.0, 0
         self._inverse = self._outlines = np.empty(0, np.float32)
 
     def __call__(self, photo: PhotoLike, depth: Depth) -> Depth:
@@ -121,13 +125,28 @@ class Steadier:
         motion = None
         if before is not None and self._inverse.shape == depth.values.shape:
             motion = find_motion(before, small, pixels.shape)
-        self._small, self.is_new_shot, inverse = small, motion is None, fill_holes(depth.inverse)
+        self._small, self.is_new_shot = small, motion is None
+        depth = self._with_steady_lens(depth)
+        inverse = fill_holes(depth.inverse)
         if motion is None:
             self._inverse = self._outlines = inverse
             return depth
         self._advance(inverse, depth, motion)
         values = depth.values_of(self._inverse)
         return _with_values(depth, np.where(depth.valid, values, np.nan))
+
+    def _with_steady_lens(self, depth: Depth) -> Depth:
+        """A predicted focal length gives way to its mean over the shot, and metres follow it."""
+        if depth.camera is None or depth.camera.source != "predicted":
+            return depth
+        self._frames = 1 if self.is_new_shot else self._frames + 1
+        change = math.log(depth.camera.fx) - self._log_focal
+        self._log_focal += change / min(self._frames, _LENS_FRAMES)
+        camera = Camera(math.exp(self._log_focal), source="predicted")
+        gain = camera.fx / depth.camera.fx if depth.kind == "metric" else 1
+        steadied = depth.with_values(depth.values * np.float32(gain))
+        steadied.camera = camera
+        return steadied
 
     def _advance(self, inverse: np.ndarray, depth: Depth, motion: Motion) -> None:
         sure = (motion.trust > 0.5) & depth.valid & (True if depth.sky is None else ~depth.sky)

@@ -75,14 +75,13 @@ _PLANE_RADIUS, _LEEWAY = 15, 8
 
 @dataclass(frozen=True)
 class SnapRefiner:
-    """Moves each depth edge onto the photo's edge. Holes stay holes, unless it `fills`."""
+    """Moves each depth edge onto the photo's edge. Holes stay holes."""
 
     network: Session
-    fills: bool = False
 
     def __call__(self, pixels: np.ndarray, depth: Depth, predict: Predict | None = None) -> Depth:
         plain, values = depth.resized(*pixels.shape[:2]), self._sharp_values(pixels, depth)
-        sharp = plain.with_values(values if self.fills else np.where(plain.valid, values, np.nan))
+        sharp = plain.with_values(np.where(plain.valid, values, np.nan))
         if depth.sky is not None:
             sky, land = (depth.inverse[mask & depth.valid] for mask in (depth.sky, ~depth.sky))
             if sky.size and land.size and sky.max() < land.min():  # it follows the new outline

@@ -1,0 +1,1 @@
+"""Dense depth from known points and a predicted map: `refine --fill` and `--points`."""

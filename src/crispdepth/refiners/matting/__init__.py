@@ -1,0 +1,1 @@
+"""Fractional coverage at an outline, which one depth for each pixel cannot hold."""
