@@ -25,10 +25,11 @@ from crispdepth.io.photo import read_photo
 from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1, flying_pixels
 from crispdepth.video import Steadier
+from crispdepth.video.lookahead import steadied
 
 FRAMES, NOISE, PAN = 20, 4, (1, 2)
 """The pan is in pixels down and across, each frame."""
-WAYS = ("A frame at a time", "Steadied")
+WAYS = ("A frame at a time", "`Steadier`", "Steadied, with the next frame")
 Clip = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -38,7 +39,8 @@ def both_ways(clip: Clip) -> dict[str, list[Depth]]:
         np.uint8((frame + rng.normal(0, NOISE, frame.shape)).clip(0, 255)) for frame, _ in clip
     ]
     alone = list(load().predict_batch(frames))
-    return dict(zip(WAYS, (alone, list(map(steadier, frames, alone))), strict=True))
+    ahead = [depth for depth, _ in steadied(zip(frames, alone, strict=True))]
+    return dict(zip(WAYS, (alone, list(map(steadier, frames, alone)), ahead), strict=True))
 
 
 def scores(depth: Depth, truth: np.ndarray) -> list[float]:
@@ -54,11 +56,16 @@ def panned(photo: np.ndarray, truth: np.ndarray) -> Clip:
 
 
 def flicker(depths: list[Depth]) -> list[float]:
-    """The change of each point's log depth from frame to frame: as it is, and less its median."""
+    """The change of each point's log depth from frame to frame: as it is, and less its median.
+    And the points that jump by over 30% for one frame."""
     levels = np.log([depth.values for depth in depths])
     change = levels[1:, : -PAN[0], : -PAN[1]] - levels[:-1, PAN[0] :, PAN[1] :]
     rest = change - np.median(change, (1, 2), keepdims=True)
-    return [100 * np.abs(values).mean() for values in (change, rest)]
+    is_pop = (
+        np.minimum(np.abs(rest[1:, : -PAN[0], : -PAN[1]]), np.abs(rest[:-1, PAN[0] :, PAN[1] :]))
+        > np.log(1.3)
+    ) & (rest[1:, : -PAN[0], : -PAN[1]] * rest[:-1, PAN[0] :, PAN[1] :] < 0)
+    return [*(100 * np.abs(values).mean() for values in (change, rest)), 1e4 * is_pop.mean()]
 
 
 def table(title: str, header: list[str], rows: dict[str, list[list[float]]]) -> None:
@@ -76,7 +83,15 @@ def pans(manifest: Path) -> None:
         for name, depths in both_ways(clip).items():
             measured = [scores(depths[index], clip[index][1]) for index in range(1, FRAMES, 3)]
             rows[name].append([*flicker(depths), *np.mean(measured, 0)])
-    header = ["Flicker, %", "Less scale, %", "AbsRel", "F1", "F1, 1 px", "Flying pixels, %"]
+    header = [
+        "Flicker, %",
+        "Less scale, %",
+        "Pops in 10,000",
+        "AbsRel",
+        "F1",
+        "F1, 1 px",
+        "Flying pixels, %",
+    ]
     table("Pans", header, rows)
 
 

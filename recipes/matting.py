@@ -25,12 +25,12 @@ from crispdepth.refiners.matting.network import Matting
 from crispdepth.training.augmentation import colour_jitter
 from crispdepth.training.fitting import Task, fit
 
-BATCH, CROP, BACKGROUNDS = 8, 112, 1200
+BATCH, CROP, BACKGROUNDS = 6, 128, 1200
 
 
 def rough_mask(alpha: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """As a cut of the depth gives it, or as the network's own result at half the size."""
-    is_second_pass = rng.random() < 0.3
+    is_second_pass = rng.random() < 0.25
     wobble = rng.uniform(0, 0.7) if is_second_pass else 6 * rng.random() ** 2
     grain = rng.uniform(10, 60)
     y, x = (
@@ -40,9 +40,17 @@ def rough_mask(alpha: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     alpha = cv2.remap(alpha, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     if is_second_pass:
         soft = cv2.GaussianBlur(alpha, (0, 0), rng.uniform(1, 2.5))
+        soft **= np.exp((0.2 - rng.random()) * (1 + smooth_noise(alpha.shape, 50, rng)).clip(0, 2))
         return ((soft - rng.uniform(0, 0.15)) * rng.uniform(1.18, 1.4)).clip(0, 1)
     soft = cv2.GaussianBlur(alpha, (0, 0), rng.uniform(0.7, 5))
-    return (soft > rng.uniform(0.2, 0.8)).astype(np.float32)
+    mask = (soft > rng.uniform(0.05, 0.75)).view(np.uint8)
+    if rng.random() < 0.5:  # depth fills the gaps between locks and limbs
+        mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((2 * rng.integers(2, 16) + 1,) * 2))
+    inside, outside = (
+        cv2.distanceTransform(side, cv2.DIST_L2, 3).clip(max=99) for side in (mask, 1 - mask)
+    )
+    fat = 14 * rng.random() ** 2.5 * (0.6 + 0.6 * smooth_noise(alpha.shape, 60, rng))
+    return (inside - outside + fat > 0).astype(np.float32)
 
 
 def example(
@@ -125,5 +133,5 @@ if __name__ == "__main__":
     for name in ("photos", "output"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--count", type=int, default=2000, help="Of foregrounds.")
-    parser.add_argument("--steps", type=int, default=14000)
+    parser.add_argument("--steps", type=int, default=13000)
     main(**vars(parser.parse_args()))

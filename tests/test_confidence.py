@@ -31,7 +31,7 @@ def test_doubt_trains_its_own_weights_alone_and_never_on_disparity(recipe, tmp_p
     reached = {
         name.split(".")[1] for name, each in module.named_parameters() if each.grad is not None
     }
-    assert reached == {"doubt"}
+    assert reached == {"uncertainty_head"}
 
 
 def test_the_metric_drops_a_fifth_of_the_scored_pixels():

@@ -17,9 +17,9 @@ from crispdepth.sharpedge.predictor import DecoderOutput
 from crispdepth.training.augmentation import Augmentation
 
 
-@pytest.mark.parametrize("coarse", ["room", "tabletop", "surface"])
-def test_rendered_normals_are_those_of_the_rendered_depth(coarse):
-    depth = render_scene(1, (96, 128), coarse=coarse).depth
+@pytest.mark.parametrize("scene_type", ["room", "tabletop", "surface"])
+def test_rendered_normals_are_those_of_the_rendered_depth(scene_type):
+    depth = render_scene(1, (96, 128), scene_type=scene_type).depth
     errors = angles(depth.normals, normals_from_depth(depth.values, depth.camera, 1))
     assert np.nanmedian(errors) < 0.1
 

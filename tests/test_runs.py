@@ -47,7 +47,7 @@ def test_the_held_out_rows_are_distinct_and_in_range(count, share):
 
 def test_held_out_pairs_never_train_even_from_a_second_table(recipe, tmp_path):
     twice = replace(recipe, data=recipe.data * 2, validation=0.4)
-    pools = open_data(twice, tmp_path, lambda *_: None).pools
+    pools = open_data(twice, tmp_path, lambda *_: None).datasets
     rng = np.random.default_rng(0)
     drawn = {pool.pick(0, rng).pair.image for pool in pools for _ in range(30)}
     assert len(drawn) == 2
@@ -162,7 +162,7 @@ def test_tuned_blocks_are_saved_and_the_rest_stay_frozen(recipe, tiny_trunk, tmp
     train(replace(recipe, tuned_blocks=1, trunk_rate=1, steps=3), tmp_path / "a")
     train(replace(recipe, start=str(tmp_path / "a"), steps=1), tmp_path / "b")
     first, second = (
-        crispdepth.load(tmp_path / each).viewer.encode.graph.trunk.state_dict() for each in "ab"
+        crispdepth.load(tmp_path / each).predictor.trunk.graph.network.state_dict() for each in "ab"
     )
     changed = {
         name
@@ -192,7 +192,7 @@ def test_the_papers_recipe_trains_two_swins_and_needs_no_trunk_after(recipe, pho
     start = swin.swin.get_parameter(name)
     first, second = (
         each.encoder.swin.net.swin.get_parameter(name)
-        for each in model.viewer.decode.graph.network.branches
+        for each in model.predictor.decoder.graph.network.branches
     )
     assert not torch.equal(first, second)
     torch.testing.assert_close(first, start, atol=1e-3, rtol=0)

@@ -142,13 +142,13 @@ def test_masking_teaches_the_encoders_and_hides_what_it_asks_for(recipe):
         for width, side in zip(Design().widths, (5, 10, 20, 40), strict=True)
     ]
     rebuilt = [
-        module.rebuilders[0](truth.log_depth + change, truth.known * (1 - truth.hidden), levels)
+        module.reconstructors[0](truth.log_depth + change, truth.known * (1 - truth.hidden), levels)
         for change in (0, truth.hidden, 1 - truth.hidden)
     ]
     assert torch.equal(rebuilt[0], rebuilt[1])
     assert not torch.equal(rebuilt[0], rebuilt[2])
 
-    del module.rebuilders[:], module.weights["masking"]
+    del module.reconstructors[:], module.weights["masking"]
     assert module(batch) == {name: terms[name] for name in module.weights}
 
 
@@ -226,7 +226,7 @@ def test_metres_are_rescaled_to_one_lens(recipe, scenes, tmp_path):
     write_manifest(tmp_path / "m.csv", [row])
     batches = batches_of(recipe, Source(tmp_path / "m.csv", tokens=400))
     assert batches.zoom == 2
-    batches.zoom, pool = 1, batches.pools[0]
+    batches.zoom, pool = 1, batches.datasets[0]
     cropped = batches.samples.get(pool.pairs[0], pool.source, 1).labels["magnified"].item()
     assert cropped > 1
     metres = {
@@ -288,8 +288,8 @@ def test_each_preset_has_its_recipe(name):
 def test_without_the_class_token_depth_ignores_it_and_a_mirror_is_kept(recipe, tmp_path):
     train(replace(recipe, class_token=False, mirror=True), tmp_path)
     model = crispdepth.load(tmp_path)
-    network = model.viewer.decode.graph.network
-    tokens, cls_token = model.viewer.encode.graph(torch.zeros(1, 28, 28, 3))
+    network = model.predictor.decoder.graph.network
+    tokens, cls_token = model.predictor.trunk.graph(torch.zeros(1, 28, 28, 3)).values()
     coarse_maps = [network.coarse(tokens, each) for each in (cls_token, -cls_token)]
     assert coarse_maps[0].std() > 0
     assert torch.equal(*coarse_maps)

@@ -16,8 +16,8 @@ class Camera:
     """Intrinsics in pixels of the upright photo.
 
     `fy` defaults to `fx`. A principal point of None is the photo's centre. `source` says where the
-    focal length came from: "given", "exif", "predicted" (by the model), or "assumed" (the
-    training camera's field of view).
+    focal length came from: "given", "exif", "predicted" (by the model), "assumed" (the
+    training camera's field of view), or "panorama" for a picture that has no pinhole.
 
     >>> round(Camera.from_fov(90, width=640).fx)
     320
@@ -60,6 +60,11 @@ class Camera:
         return cls(cls.from_fov(DEFAULT_FOV, max(shape[:2])).fx, source="assumed")
 
     @classmethod
+    def panorama(cls, width: int = 360) -> "Camera":
+        """An equirectangular picture of the whole sphere. Its depth is along each pixel's ray."""
+        return cls(width / 2 / math.pi, source="panorama")
+
+    @classmethod
     def from_exif(cls, focal: float | None) -> "Camera | None":
         """From a focal length in pixels that EXIF gave, if it gave one."""
         return None if focal is None else cls(focal, source="exif")
@@ -73,7 +78,18 @@ class Camera:
         return Camera(self.fx * across, self.fy * down, cx, cy, self.source)
 
     def rays(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """The points at depth 1 behind these pixels of a photo: x right, y up, and z = −1."""
+        """The points at depth 1 behind these pixels of a photo: x right, y up, and z = −1.
+
+        For a panorama they are at distance 1, and its middle looks down −z.
+        """
+        if self.source == "panorama":
+            yaw, pitch = (
+                ((columns + 0.5) / shape[1] - 0.5) * 2 * np.pi,
+                (0.5 - (rows + 0.5) / shape[0]) * np.pi,
+            )
+            return np.stack(
+                [np.cos(pitch) * np.sin(yaw), np.sin(pitch), -np.cos(pitch) * np.cos(yaw)], -1
+            )
         cx, cy = (
             (side - 1) / 2 if centre is None else centre
             for centre, side in ((self.cx, shape[1]), (self.cy, shape[0]))

@@ -15,6 +15,7 @@ from crispdepth.camera import Camera
 from crispdepth.errors import CrispdepthError
 from crispdepth.io import encodings
 from crispdepth.io.depth_files import Stored, read_array
+from crispdepth.io.encodings import value_range
 from crispdepth.io.formats import format_for
 from crispdepth.io.phone_depth import embedded_depth
 from crispdepth.io.photo import Photo, PhotoLike, open_image, read_photo
@@ -195,6 +196,8 @@ class Depth:
         chosen.check(self.kind, self.extras)
         if coverage is not None and (chosen.name != "exr" or coverage.shape != self.values.shape):
             raise CrispdepthError(f"{path}: coverage needs an EXR file, and the depth's shape")
+        if chosen.name in ("matte", "cutout"):
+            raise CrispdepthError(f"{path}: is made by effects.matte or effects.cut_out")
         tag = self.tag(chosen.name)
         if chosen.name == "png":
             array, tag["range"] = encodings.pack_inverse(self.inverse, span)
@@ -344,3 +347,18 @@ def photo_of(photo: PhotoLike, depth: Depth) -> np.ndarray:
     if depth.values.shape != pixels.shape[:2]:
         raise CrispdepthError("the depth is not the size of the photo; refine it first")
     return pixels
+
+
+_SHIFTED_SPAN = 4
+"""A kind with a shift is read as if its farthest point were this much beyond its nearest."""
+
+
+def as_distances(depth: Depth) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Positive distances that stand for values of any kind, and the way back."""
+    if not depth.has_shift:
+        return depth.values, lambda distances: distances
+    low, high = value_range(depth.values)
+    unit = np.float32((high - low or 1) / _SHIFTED_SPAN)
+    kind: Kind = "relative" if depth.kind == "disparity" else "disparity"  # only the first inverts
+    distances = inverted((depth.values - low) / unit + 1, kind)
+    return distances, lambda filled: (inverted(filled, kind) - 1) * unit + np.float32(low)

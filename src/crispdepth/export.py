@@ -27,7 +27,7 @@ from crispdepth.models.builtin import InferenceOptions
 from crispdepth.models.config import read_model_config
 from crispdepth.models.folder import read_model, read_trunk
 from crispdepth.models.presets import find_model, is_foreign_model
-from crispdepth.nn.grid import CELL, grid_for, resize_photo
+from crispdepth.nn.grid import CELL, LEEWAY, grid_for, resize_photo
 from crispdepth.nn.traced_ops import TRACED, filled, resized_photo, rounded_up, window
 from crispdepth.refiners.snap.refiner import (
     LEAST_PIXELS,
@@ -42,7 +42,7 @@ from crispdepth.refiners.snap.refiner import (
 )
 from crispdepth.runtime.torch_session import Graph, blank_photos, to_onnx
 from crispdepth.sharpedge.graphs import EXAMPLE_GRID, CoarseGraph, DecoderGraph, TrunkGraph
-from crispdepth.sharpedge.postprocess import LEEWAY, compose, near_share
+from crispdepth.sharpedge.postprocess import compose, near_share
 from crispdepth.sharpedge.predictor import DecoderOutput
 
 TOLERANCE = 0.01

@@ -11,7 +11,7 @@ import numpy as np
 from crispdepth import effects
 from crispdepth.depth import Depth
 from crispdepth.effects.cloud import MOST_POINTS
-from crispdepth.effects.files import DEFAULT_SECONDS, save_loop, save_map, save_picture
+from crispdepth.effects.files import DEFAULT_SECONDS, save_bokeh, save_loop, save_map, save_picture
 from crispdepth.effects.parallax import DEFAULT_SHIFT
 from crispdepth.io.clouds import Cloud
 from crispdepth.io.encodings import normalise
@@ -137,12 +137,11 @@ class Work:
         photo, depth, path = self.photo, self.depth, self._path(self.downloads[name].ending)
         match name.split(": "):
             case ["Depth", chosen]:
-                save_map(path, chosen, photo, depth, matte=True)
+                save_map(path, chosen, photo, depth, with_coverage=True)
             case [shape, _]:
                 self._cloud(shape == "Mesh", ratio).save(path)
             case ["Bokeh"]:
-                blurred = effects.bokeh(photo, depth, _pixel(focus, depth), aperture)
-                save_picture(path, blurred, photo)
+                save_bokeh(path, photo, depth, _pixel(focus, depth), aperture)
             case ["Stereo pair"]:
                 save_picture(path, effects.stereo_pair(photo, depth), photo)
             case _:

@@ -18,7 +18,8 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from crispdepth.errors import STDERR_LOCK, Report, first_line, is_out_of_memory
+from crispdepth.camera import Camera
+from crispdepth.errors import STDERR_LOCK, CrispdepthError, Report, first_line, is_out_of_memory
 from crispdepth.io.formats import FORMATS
 
 _QUIET_SECONDS = 20
@@ -64,6 +65,9 @@ Refiner = Annotated[
     typer.Option(help="auto (the best for the model), none, snap, ecfnet, or a trained folder."),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Let indoor take any photo for a room.")]
+Panorama = Annotated[
+    bool, typer.Option("--panorama", help="Take it for a 360° panorama, even if no tag says so.")
+]
 Quality = Annotated[str, typer.Option(help="fast, balanced, or best, which looks at tiles.")]
 Runtime = Annotated[
     str | None, typer.Option(help="tuned, or torch for plain float32. [default: tuned]")
@@ -131,3 +135,10 @@ def reporter() -> Iterator[Report]:
                 note(f"{stage}: {done}/{total}")
 
         yield report
+
+
+def stated_camera(focal: float | None, panorama: bool) -> Camera | None:
+    """What `--focal` or `--panorama` says."""
+    if panorama and focal is not None:
+        raise CrispdepthError("a panorama has no focal length; give --panorama or a lens, not both")
+    return Camera.panorama() if panorama else None if focal is None else Camera(focal)

@@ -1,13 +1,16 @@
 """`crispdepth bokeh`, `cloud` and `photo3d`."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from crispdepth import effects
 from crispdepth.camera import Camera
+from crispdepth.cli.batch import Pipeline
 from crispdepth.cli.console import (
     Channel,
     DepthFile,
@@ -17,32 +20,41 @@ from crispdepth.cli.console import (
     Force,
     Missing,
     Overwrite,
+    Panorama,
     PhotoFile,
     Quality,
     Scale,
     note,
     reporter,
+    stated_camera,
 )
 from crispdepth.data.reading import ReadOptions
-from crispdepth.effects.bokeh import DEFAULT_APERTURE, MOST_APERTURE, check_focus
+from crispdepth.depth import Depth
+from crispdepth.effects.bokeh import DEFAULT_APERTURE, MOST_APERTURE
 from crispdepth.effects.cloud import MOST_POINTS, own_camera, point_cloud
 from crispdepth.effects.files import (
     DEFAULT_SECONDS,
     PICTURES,
     DepthSource,
     check_output,
+    save_bokeh,
     save_loop,
     save_picture,
 )
+from crispdepth.effects.matting import check_focus
 from crispdepth.effects.parallax import DEFAULT_SHIFT, MOST_SHIFT, stereo_pair
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.clouds import SUFFIXES
-from crispdepth.io.photo import read_photo
+from crispdepth.io.jobs import Destination, Job, plan_pictures
+from crispdepth.io.naming import no_result
+from crispdepth.io.photo import Photo, read_photo
 
 
 def bokeh(
-    image: PhotoFile,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A JPEG, PNG or TIFF file.")],
+    image: Annotated[Path, typer.Argument(help="A photo, or a folder of them.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A JPEG, PNG or TIFF; or a folder.")
+    ],
     focus: Annotated[
         str | None, typer.Option(help="X,Y in pixels of the upright photo. [default: the subject]")
     ] = None,
@@ -67,13 +79,56 @@ def bokeh(
     device: Device = "auto",
 ) -> None:
     """Blur a photo as a wide lens would."""
+    point, read_options = (
+        None if focus is None else _point(focus),
+        ReadOptions(kind, scale, missing, channel),
+    )
+    source = DepthSource(depth, read_options, model, quality, device)
+    if image.is_dir():
+        _blur_folder(
+            image,
+            output,
+            source,
+            overwrite,
+            partial(save_bokeh, focus=point, aperture=aperture, highlights=highlights),
+        )
+        return
     check_output(output, PICTURES, overwrite, image, depth)
-    photo, point = read_photo(image), None if focus is None else _point(focus)
+    photo = read_photo(image)
     check_focus(point, photo.pixels.shape)
-    source = DepthSource(depth, ReadOptions(kind, scale, missing, channel), model, quality, device)
-    scene_depth = source.depth_of(photo)
-    save_picture(output, effects.bokeh(photo, scene_depth, point, aperture, highlights), photo)
+    save_bokeh(output, photo, source.depth_of(photo), point, aperture, highlights)
     note(f"Wrote {output}")
+
+
+def _blur_folder(
+    folder: Path,
+    output: Path,
+    source: DepthSource,
+    overwrite: bool,
+    save: Callable[[Path, Photo, Depth], None],
+) -> None:
+    """`source.file` is a folder of depth files, or the photos' own folder if they hold depth."""
+    jobs, files = plan_pictures(
+        folder, source.file, Destination(output, None, overwrite, note), "bokeh"
+    )
+
+    def read(job: Job) -> tuple[Photo, DepthSource]:
+        if source.file is None:
+            return read_photo(job.photo), source
+        if job.photo not in files and source.file != folder:
+            raise no_result(job.photo, source.file)
+        return read_photo(job.photo), replace(source, file=files.get(job.photo, [job.photo])[0])
+
+    def write(job: Job, loaded: tuple[Photo, DepthSource], depth: Depth) -> None:
+        save(job.outputs["bokeh"], loaded[0], depth)
+
+    with Pipeline(jobs, read, write, "Blurring") as pipeline:
+        for batch in pipeline:
+            with pipeline.skipping_faults():
+                pipeline.write([own.depth_of(photo) for photo, own in batch])
+    note(f"Wrote {len(jobs) - pipeline.failed} of {len(jobs)} photos to {output}")
+    if pipeline.failed:
+        raise typer.Exit(1)
 
 
 def _point(text: str) -> tuple[float, float]:
@@ -113,6 +168,7 @@ def cloud(
     channel: Channel = None,
     model: EffectModel = None,
     quality: Quality = "balanced",
+    panorama: Panorama = False,
     force: Force = False,
     overwrite: Overwrite = False,
     device: Device = "auto",
@@ -122,8 +178,8 @@ def cloud(
     if focal is not None and fov is not None:
         raise CrispdepthError("give --focal or --fov, not both")
     photo = read_photo(image)
-    camera = None if focal is None else Camera(focal)
-    camera = camera if fov is None else Camera.from_fov(fov, photo.pixels.shape[1])
+    focal = focal if fov is None else Camera.from_fov(fov, photo.pixels.shape[1]).fx
+    camera = stated_camera(focal, panorama)
     source = DepthSource(
         depth, ReadOptions(kind, scale, missing, channel), model, quality, device, force
     )
@@ -134,6 +190,7 @@ def cloud(
     made = point_cloud(photo, scene_depth, camera, mesh, ratio, max_points)
     made.save(output)
     lens = f"focal length {camera.fx:.0f} px ({camera.source})"
+    lens = "a whole panorama" if camera.source == "panorama" else lens
     note(f"Wrote {len(made.points):,} points to {output}; {lens}")
 
 

@@ -20,12 +20,14 @@ from crispdepth.cli.console import (
     ModelKind,
     Output,
     Overwrite,
+    Panorama,
     Quality,
     Rate,
     Refiner,
     Runtime,
     Steady,
     note,
+    stated_camera,
 )
 from crispdepth.data.points import read_points
 from crispdepth.depth import Depth
@@ -111,6 +113,7 @@ def predict(
     rate: Rate = DEFAULT_RATE,
     steady: Steady = True,
     matte: Matte = False,
+    panorama: Panorama = False,
     force: Force = False,
     overwrite: Overwrite = False,
     model_kind: ModelKind = None,
@@ -118,7 +121,7 @@ def predict(
     runtime: Runtime = None,
 ) -> None:
     """Predict depth for photos and videos."""
-    camera = None if focal is None else Camera(focal)
+    camera = stated_camera(focal, panorama)
     to, others = Destination(output, formats, overwrite, note), [points] if points else []
     jobs = plan_jobs(*gather_photos(inputs, True), to, STAGES if stages else (), others)
     check_matte(jobs, matte)

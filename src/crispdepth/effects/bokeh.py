@@ -1,25 +1,47 @@
 """Lens blur in linear light, with occlusion.
 
 The scene is sliced by depth, with what near surfaces hide filled in. From the front, each slice is
-blurred by its own disc, and fills as much of the lens as is still open at each pixel.
+blurred by its own disc, and fills as much of the lens as is still open at each pixel. A large photo
+is blurred at a smaller size, and its own detail is added back where the blur is slight. What is in
+focus is then laid over that through its matte.
 """
 
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import cv2
 import numpy as np
 
 from crispdepth.depth import Depth, photo_of
-from crispdepth.effects.layers import Layers, check_amount, effect_tiles, nearness, rim_width, split
-from crispdepth.errors import CrispdepthError
-from crispdepth.io.light import to_codes, to_linear
+from crispdepth.effects.layers import (
+    Layers,
+    check_amount,
+    rim_width,
+    small_nearness,
+    split,
+)
+from crispdepth.effects.matting import (
+    MASK_PIXELS,
+    SUBJECT_DEPTH,
+    backdrop,
+    check_focus,
+    place_of,
+    soft_outline,
+    subject_mask,
+    unmixed,
+)
+from crispdepth.io.light import srgb_curve, to_linear
 from crispdepth.io.photo import PhotoLike
-from crispdepth.models.specs import find_subject
+from crispdepth.nn.grid import Tile, tiles
+from crispdepth.nn.ops import ARRAYS
 
 DEFAULT_APERTURE, MOST_APERTURE = 2.0, 6.0
-_SUBJECT_DEPTH, _MOST_SHRINK = 0.15, 64
+_MOST_SHRINK, _TILE, _TILE_MARGIN = 64, 384, 40
+_SHARP, _SOFT = 0.0008, 0.002
+"""Blur radii, as shares of the longer side: up to the first is in focus, and from the second on a
+strand would be lost."""
 _GROWTH, _LEAST_RADIUS = 1.25, 6
 """From one slice's radius to the next. A disc is drawn at a size where it is at least so wide."""
 
@@ -36,47 +58,89 @@ def bokeh(
     `aperture` is the blur's radius at the scene's far end when its near end is in focus, in percent
     of the photo's longer side. `highlights` is how many stops brighter clipped pixels really were.
     """
+    pixels = photo_of(photo, depth)
+    return blurred_codes(pixels, pixels, depth, focus, aperture, highlights)
+
+
+def blurred_codes(
+    codes: np.ndarray,
+    pixels: np.ndarray,
+    depth: Depth,
+    focus: tuple[float, float] | None,
+    aperture: float,
+    highlights: float,
+) -> np.ndarray:
+    """`bokeh` for H×W×3 `codes` of 8 or 16 bits, which `pixels` show in 8."""
     check_amount("aperture", aperture, MOST_APERTURE)
     check_amount("highlights", highlights, 8)
-    pixels = photo_of(photo, depth)
-    near, scale = nearness(depth), aperture / 100 * max(pixels.shape[:2])
-    near -= near.clip(*_sharp_range(pixels, near, focus))
-    reach, rim = math.ceil(_GROWTH * scale * np.abs(near).max()) + 1, rim_width(pixels.shape)
-    result = np.empty_like(pixels)
+    check_focus(focus, pixels.shape)
+    if not aperture:
+        return codes.copy()
+    near = _from_focus(pixels, small_nearness(depth, MASK_PIXELS), focus)
+    blur = near * np.float32(aperture / 100)
+    is_ahead = blur > -_SHARP
+    is_edge = ARRAYS.dilate((np.abs(blur) < _SHARP).view(np.uint8), 1).astype(bool)
+    is_edge &= ARRAYS.dilate((blur < -_SOFT).view(np.uint8), 1) > 0
+    alpha = soft_outline(pixels, is_ahead, is_edge)
 
-    def blur(outer: tuple[slice, ...], inner: tuple[slice, ...]) -> None:
-        light = to_linear(pixels[outer])
-        if highlights:
-            light *= 1 + (2**highlights - 1) * (light.min(2, keepdims=True) * 10 - 9).clip(0)
-        blurred = _blurred(split(light, near[outer], rim, reach, 0), scale)
-        result[outer][inner] = to_codes(blurred[inner])
+    light = to_linear(ARRAYS.resize(codes, near.shape, "area"))
+    scene = backdrop(light, near, ARRAYS.resize(alpha, near.shape, "area"), is_ahead, is_edge)
+    boost = 1 + (2**highlights - 1) * (scene.light.min(2, keepdims=True) * 10 - 9).clip(0)
+    scale = aperture / 100 * max(near.shape)
+    reach = math.ceil(_GROWTH * scale * np.abs(near).max()) + 1
+    layers = split(scene.light * np.float32(boost), scene.near, rim_width(near.shape), reach, 0)
+    soft, detail, veil = _blurred(layers, scale)
+    small = srgb_curve(soft), srgb_curve(scene.light), detail, scene.band * (1 - veil)
 
-    margin = math.ceil((reach + 4 * rim + 8) / _MOST_SHRINK) * _MOST_SHRINK
+    result = np.empty_like(codes)
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        list(pool.map(blur, *zip(*effect_tiles(near.shape, margin), strict=True)))
+        finish = partial(_finish_tile, result, codes, alpha, small)
+        list(pool.map(finish, tiles(alpha.shape, _TILE, _TILE_MARGIN)))
     return result
 
 
-def check_focus(focus: tuple[float, float] | None, shape: tuple[int, ...]) -> None:
-    """Refuse an x and y outside a photo of this height and width."""
-    if focus is not None and not (0 <= focus[0] < shape[1] and 0 <= focus[1] < shape[0]):
-        raise CrispdepthError(
-            f"the focus {focus[0]:g},{focus[1]:g} is outside the {shape[1]}×{shape[0]} photo"
-        )
-
-
-def _sharp_range(
+def _from_focus(
     pixels: np.ndarray, near: np.ndarray, focus: tuple[float, float] | None
-) -> tuple[float, float]:
-    check_focus(focus, near.shape)
+) -> np.ndarray:
+    """Nearness beyond what is in focus. The subject is in focus from front to back."""
     if focus is not None:
-        return (float(near[int(focus[1]), int(focus[0])]),) * 2
-    weight = find_subject(pixels) ** 4 + 1e-9
-    seen = cv2.resize(near, weight.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    middle = np.quantile(seen, 0.6, method="inverted_cdf", weights=weight)
-    weight *= np.abs(seen - middle) < _SUBJECT_DEPTH
-    low, high = np.quantile(seen, [0.1, 0.9], method="inverted_cdf", weights=weight)
-    return float(low), float(high)
+        return near - near[place_of(focus, pixels.shape, near.shape)]
+    is_subject = subject_mask(pixels, near)
+    values = near[is_subject] if is_subject.any() else near.ravel()
+    middle = np.quantile(values, 0.6, method="nearest")
+    low, high = np.quantile(values[np.abs(values - middle) < SUBJECT_DEPTH], [0.1, 0.9])
+    near = near - near.clip(np.float32(low), np.float32(high))
+    return near * np.where(is_subject, (np.abs(near) / SUBJECT_DEPTH - 1).clip(0, 1), 1)
+
+
+def _finish_tile(
+    result: np.ndarray,
+    codes: np.ndarray,
+    alpha: np.ndarray,
+    small: tuple[np.ndarray, ...],
+    tile: Tile,
+) -> None:
+    """`small` has the blurred and the sharp signal, the share of detail to keep, and the band."""
+    (outer, inner), most = tile, np.iinfo(codes.dtype).max
+    own = codes[outer][inner]
+    ratios = np.divide(small[0].shape[:2], alpha.shape)[::-1]
+    corner = np.array([outer[axis].start + inner[axis].start for axis in (1, 0)])
+    matrix = np.c_[np.diag(ratios), (corner + 0.5) * ratios - 0.5]
+
+    def upsampled(plane: np.ndarray) -> np.ndarray:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, matrix, own.shape[1::-1], None, flags, cv2.BORDER_REPLICATE)
+
+    signal, detail, band = upsampled(small[0]), upsampled(small[2]), upsampled(small[3])
+    if detail.max() > 0.004:
+        signal += detail[..., None] * (own / np.float32(most) - upsampled(small[1]))
+    if (is_band := band > 0).any():
+        sharp = codes[outer] / np.float32(most)
+        back, behind = unmixed(sharp, alpha[outer])[1][inner][is_band], signal[is_band]
+        share = alpha[outer][inner][is_band, None]
+        laid = sharp[inner][is_band] + (1 - share) * (behind - back)
+        signal[is_band] += band[is_band, None] * (share / 0.06).clip(0, 1) * (laid - behind)
+    result[outer][inner] = np.rint(signal.clip(0, 1) * most)
 
 
 def _slice_of(radius: np.ndarray) -> np.ndarray:
@@ -88,7 +152,9 @@ def _radius_of(number: int) -> float:
     return (_GROWTH ** abs(number) - 1) / (_GROWTH - 1)
 
 
-def _blurred(layers: Layers, scale: float) -> np.ndarray:
+def _blurred(layers: Layers, scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The light, the share of it that is too sharp for this size to hold, and the share that comes
+    from before the focus."""
     front, back = (
         _slice_of(layer * np.float32(scale)) for layer in (layers.near, layers.back_near)
     )
@@ -102,14 +168,18 @@ def _blurred(layers: Layers, scale: float) -> np.ndarray:
     is_open = ((radius + 1 - layers.inset) / (radius / 2 + 0.5)).clip(0, 1)
     is_open = np.where((layers.alpha < 1) | ~has_back, 1, is_open)
     middle = np.minimum((front + back) / 2, np.floor(front) - 1)
-    result = np.zeros_like(seen)
+    result, detail, veil = np.zeros_like(seen), np.zeros_like(front), np.zeros_like(front)
     for number in range(math.ceil(front.max()), math.floor(back.min()) - 1, -1):
         shares = [(1 - np.abs(layer - number)).clip(0)[..., None] for layer in (front, back)]
         if any(share.any() for share in shares):
             light = _disc_blur(seen * shares[0] + hidden * shares[1], _radius_of(number))
             room = (1 - result[..., 3]) * np.where(number > middle, 1, is_open)
-            result += light * (room / light[..., 3].clip(1e-6)).clip(0, 1)[..., None]
-    return result[..., :3] / result[..., 3:].clip(1e-6)
+            light = light * (room / light[..., 3].clip(1e-6)).clip(0, 1)[..., None]
+            result += light
+            detail += light[..., 3] * (number == 0)
+            veil += light[..., 3] * (number > 1)
+    total = result[..., 3].clip(1e-6)
+    return result[..., :3] / total[..., None], detail / total, veil / total
 
 
 def _disc_blur(values: np.ndarray, radius: float) -> np.ndarray:

@@ -54,6 +54,8 @@ def point_cloud(
 
 def own_camera(photo: Photo, depth: Depth) -> Camera:
     """The depth's camera, else EXIF's, else an assumed one."""
+    if depth.camera is None and photo.is_panorama:
+        return Camera.panorama(depth.values.shape[1])
     return depth.camera or Camera.from_exif(photo.focal) or Camera.assumed(depth.values.shape)
 
 

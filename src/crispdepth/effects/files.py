@@ -2,21 +2,25 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from crispdepth.camera import Camera
 from crispdepth.data.reading import ReadOptions
-from crispdepth.depth import Depth
-from crispdepth.effects.layers import coverage
+from crispdepth.depth import Depth, photo_of
+from crispdepth.effects.bokeh import blurred_codes
+from crispdepth.effects.matting import coverage, cut_out, matte
 from crispdepth.effects.parallax import parallax_frames
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io.clips import Timing
 from crispdepth.io.jobs import check_outputs
-from crispdepth.io.photo import Photo, PhotoLike, srgb
+from crispdepth.io.photo import Photo, PhotoLike, read_16_bits, read_photo, srgb
 from crispdepth.io.writing import write_array
 from crispdepth.models import DEFAULT_MODEL, load, refine
+from crispdepth.models.base import Model
 
 PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 DEFAULT_SECONDS = 4.0
@@ -35,6 +39,10 @@ class DepthSource:
     force: bool = True
     """Only an effect that keeps the metres has a reason to refuse a photo."""
 
+    @cached_property
+    def _model(self) -> Model:
+        return load(self.model or DEFAULT_MODEL, self.device, None, self.quality, force=self.force)
+
     def depth_of(self, photo: Photo, camera: Camera | None = None) -> Depth:
         """A file of another size than the photo is refined to it."""
         if self.file is None:
@@ -42,9 +50,7 @@ class DepthSource:
                 raise CrispdepthError(
                     "--kind, --scale, --missing and --channel describe --depth, which is not given"
                 )
-            return load(
-                self.model or DEFAULT_MODEL, self.device, None, self.quality, force=self.force
-            ).predict(photo, camera)
+            return self._model.predict(photo, camera)
         if self.model is not None:
             raise CrispdepthError("give --model or --depth, not both")
         depth = self.read_options.read(self.file)
@@ -61,18 +67,48 @@ def check_output(
     check_outputs([path], filter(None, inputs), overwrite)
 
 
-def save_map(path: Path, name: str, photo: PhotoLike, depth: Depth, matte: bool) -> None:
-    """In the format `name`. Only an EXR has room for the `matte`."""
-    covered = coverage(photo, depth) if matte and name == "exr" else None
-    depth.save(path, name, photo=photo, coverage=covered)
+def save_map(path: Path, name: str, photo: PhotoLike, depth: Depth, with_coverage: bool) -> None:
+    """In the format `name`. Only an EXR has room for the coverage."""
+    if name == "matte":
+        write_array(path, np.rint(255 * matte(photo, depth)).astype(np.uint8), {"encoding": name})
+    elif name == "cutout":
+        write_array(
+            path, cut_out(photo, depth), {"encoding": name}, profile=read_photo(photo).profile
+        )
+    else:
+        covered = coverage(photo, depth) if with_coverage and name == "exr" else None
+        depth.save(path, name, photo=photo, coverage=covered)
 
 
-def save_picture(path: Path, pixels: np.ndarray, photo: Photo) -> None:
-    """With the photo's colour profile, and none of its other metadata. Where the file has room for
+def save_bokeh(
+    path: Path,
+    photo: Photo,
+    depth: Depth,
+    focus: tuple[float, float] | None,
+    aperture: float,
+    highlights: float = 0,
+) -> None:
+    """With the photo's 16 bits where both files have them, and its camera, lens and date."""
+    pixels = photo_of(photo, depth)
+    deep = None if _is_jpeg(path) or photo.alpha is not None else read_16_bits(Path(photo.name))
+    codes = deep if deep is not None and deep.shape == pixels.shape else pixels
+    save_picture(
+        path, blurred_codes(codes, pixels, depth, focus, aperture, highlights), photo, photo.exif
+    )
+
+
+def _is_jpeg(path: Path) -> bool:
+    return path.suffix.lower() in (".jpg", ".jpeg")
+
+
+def save_picture(
+    path: Path, pixels: np.ndarray, photo: Photo, exif: Image.Exif | None = None
+) -> None:
+    """With the photo's colour profile, and no other metadata but `exif`. Where there is room for
     alpha, a picture of the photo's size keeps the photo's."""
-    if pixels.shape == photo.pixels.shape and path.suffix.lower() not in (".jpg", ".jpeg"):
+    if pixels.shape == photo.pixels.shape and not _is_jpeg(path):
         pixels = photo.with_alpha(pixels)
-    write_array(path, pixels, _TAG, profile=photo.profile)
+    write_array(path, pixels, _TAG, profile=photo.profile, exif=exif)
 
 
 def save_loop(

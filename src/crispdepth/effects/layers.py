@@ -10,7 +10,8 @@ from crispdepth.depth import Depth, photo_of
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.light import to_linear
 from crispdepth.io.photo import PhotoLike
-from crispdepth.nn.grid import Tile, fill_holes, tiles
+from crispdepth.nn.grid import Tile, fill_holes, tiles, within
+from crispdepth.nn.ops import ARRAYS
 
 
 def nearness(depth: Depth) -> np.ndarray:
@@ -174,8 +175,8 @@ def _front_share(
     return side + trust * (share - side)
 
 
-def coverage(photo: PhotoLike, depth: Depth) -> np.ndarray:
-    """The share of each pixel that the surface in the depth map covers: 1 away from steps."""
+def rim_coverage(photo: PhotoLike, depth: Depth) -> np.ndarray:
+    """`matting.coverage` for the pixels right beside a depth edge, from their colours alone."""
     pixels, covered = photo_of(photo, depth), np.empty(depth.values.shape, np.float32)
     near, rim = nearness(depth), rim_width(pixels.shape)
     for outer, inner in effect_tiles(near.shape, 8 * rim):
@@ -184,3 +185,13 @@ def coverage(photo: PhotoLike, depth: Depth) -> np.ndarray:
         is_rim = layers.back_near < layers.near
         covered[outer][inner] = np.where(is_rim & ~is_front, 1 - layers.alpha, layers.alpha)[inner]
     return covered
+
+
+def small_nearness(depth: Depth, pixels: float) -> np.ndarray:
+    """`nearness` with no more than about so many pixels. No value is mixed with another."""
+    size = within(depth.values.shape, pixels)
+    sky = (
+        None if depth.sky is None else ARRAYS.resize(depth.sky.view(np.uint8), size, "nearest") > 0
+    )
+    small = Depth(ARRAYS.resize(depth.values, size, "nearest"), depth.kind, sky=sky)
+    return nearness(small) if small.valid.any() else ARRAYS.resize(nearness(depth), size, "nearest")

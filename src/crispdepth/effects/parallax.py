@@ -7,9 +7,19 @@ import cv2
 import numpy as np
 
 from crispdepth.depth import Depth, photo_of
-from crispdepth.effects.layers import STEP, check_amount, nearness, split
+from crispdepth.effects.layers import STEP, check_amount, small_nearness, split
+from crispdepth.effects.matting import (
+    MASK_PIXELS,
+    backdrop,
+    front_colours,
+    soft_outline,
+    subject_mask,
+)
 from crispdepth.io.light import to_codes, to_linear
 from crispdepth.io.photo import PhotoLike
+from crispdepth.metrics.boundary import widened
+from crispdepth.nn.grid import fill_holes, within
+from crispdepth.nn.ops import ARRAYS
 
 DEFAULT_SHIFT, MOST_SHIFT = 2.5, 10.0
 _VIDEO_SIDE, _STEREO_SIDE = 1920, 4096
@@ -21,14 +31,16 @@ class _Stage:
 
     def __init__(self, photo: PhotoLike, depth: Depth, shift: float, longest: int) -> None:
         check_amount("shift", shift, MOST_SHIFT)
-        pixels, near = photo_of(photo, depth), nearness(depth)
-        if (shrink := longest / max(near.shape)) < 1:
-            size = [max(1, round(side * shrink)) for side in near.shape[::-1]]
-            pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-            near = cv2.resize(near, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        pixels = photo_of(photo, depth)
+        area = pixels[..., 0].size * min(1, longest / max(pixels.shape[:2])) ** 2
+        near = small_nearness(depth, area)
+        pixels = ARRAYS.resize(pixels, near.shape, "area")
         self.scale = shift / 100 * max(near.shape)
         near -= np.float32(np.quantile(near[::4, ::4], 0.75))
         reach = math.ceil(self.scale * np.ptp(near)) + 2
+        self.outline: np.ndarray | None = None
+        if shift:
+            pixels, near = self._lift_outline(pixels, near)
         # A speck of the subject that is left on the background shows far more than the reverse.
         rim = 2 + max(near.shape) // 500
         near = cv2.morphologyEx(near, cv2.MORPH_CLOSE, np.ones((2 * rim + 1,) * 2))
@@ -38,6 +50,33 @@ class _Stage:
         hidden = np.nonzero(layers.back_near < layers.near)
         self.grid = np.indices(near.shape, np.float32)
         self.hidden = np.array(hidden, np.float32), layers.back_near[hidden]
+
+    def _lift_outline(self, pixels: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Hair moves with the subject, as a layer of its own. Returns the scene without it."""
+        small = ARRAYS.resize(near, within(near.shape, MASK_PIXELS), "nearest")
+        mask = subject_mask(pixels, small)
+        is_edge = widened(mask, 1) & ~mask & (ARRAYS.dilate(small, 1) - small > 3 * STEP)
+        if not is_edge.any():
+            return pixels, near
+        light, alpha = to_linear(pixels), soft_outline(pixels, mask, is_edge)
+        scene = backdrop(light, near, alpha, mask, is_edge)
+        cover = np.uint8(255 * alpha * widened(scene.band > 0, 2 + max(near.shape) // 400))
+        self.outline = np.dstack([front_colours(pixels, alpha), cover])
+        inner = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        own = fill_holes(np.where(inner if inner.any() else mask, small, np.nan))
+        self.outline_near = ARRAYS.resize(cv2.blur(own, (5, 5)), near.shape)
+        return to_codes(scene.light), scene.near
+
+    def _lay_outline(self, picture: np.ndarray, near: np.ndarray, move: np.ndarray) -> None:
+        assert self.outline is not None
+        own = self.outline_near
+        y, x = self.grid - move[:, None, None] * own
+        own = cv2.remap(own, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        y, x = self.grid - move[:, None, None] * own
+        layer = cv2.remap(self.outline, x, y, cv2.INTER_LINEAR)
+        shows = np.nonzero((layer[..., 3] > 0) & (near < own + 3 * STEP))
+        colours, share = layer[shows][:, :3], layer[shows][:, 3:] / np.float32(255)
+        picture[shows] = np.rint(picture[shows] * (1 - share) + colours * share)
 
     def view(self, across: float, down: float, margin: float = 0) -> np.ndarray:
         """From a camera that has moved right and down. `margin` pixels are cut all round."""
@@ -57,6 +96,8 @@ class _Stage:
         np.copyto(seen, hidden, where=is_back[..., None])
         behind = cv2.remap(self.back_near, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
         _fill(seen, is_back & (behind > near + 2 * STEP), is_back)
+        if self.outline is not None:
+            self._lay_outline(seen, near, move)
         if not margin:
             return seen
         keep, middle = 1 - 2 * margin / max(near.shape), (np.array(near.shape[::-1]) - 1) / 2

@@ -1,6 +1,9 @@
-"""The focal length in pixels that a photo's EXIF gives."""
+"""What is taken from a photo's EXIF: its focal length in pixels, and what a result may keep."""
 
 import math
+import struct
+from collections.abc import Mapping
+from contextlib import suppress
 
 from PIL import ExifTags, Image
 
@@ -43,3 +46,32 @@ def exif_focal(exif: Image.Exif, size: tuple[int, int]) -> float | None:
     sensor = width / resolution * _UNIT_MM.get(int(number(names.FocalPlaneResolutionUnit)), 25.4)
     least, most = _EOS_SENSOR_MM if "EOS" in str(exif.get(names.Model)) else _SENSOR_MM
     return millimetres * max(size) / sensor if least <= sensor <= most else None
+
+
+_KEPT = "Make Model DateTime"
+_KEPT_OF_EXPOSURE = (
+    "DateTimeOriginal DateTimeDigitized OffsetTimeOriginal LensMake LensModel LensSpecification "
+    "FocalLength FocalLengthIn35mmFilm FNumber ExposureTime ISOSpeedRatings"
+)
+
+
+def public_exif(exif: Image.Exif) -> Image.Exif:
+    """The camera, the lens, the exposure and the date. Only listed fields are copied, so no place,
+    serial number, maker note or thumbnail is."""
+    kept, exposure = Image.Exif(), exif.get_ifd(ExifTags.IFD.Exif)
+    kept.update(_chosen(exif, _KEPT))
+    if fields := _chosen(exposure, _KEPT_OF_EXPOSURE):
+        kept[ExifTags.IFD.Exif] = fields
+    return kept
+
+
+def _chosen(fields: Mapping[int, object], names: str) -> dict[int, object]:
+    """A field whose value is not of its own type cannot be written again."""
+    chosen = {}
+    for tag in (ExifTags.Base[name].value for name in names.split()):
+        with suppress(KeyError, TypeError, ValueError, AttributeError, struct.error):
+            trial = Image.Exif()
+            trial[tag] = fields[tag]
+            trial.tobytes()
+            chosen[tag] = fields[tag]
+    return chosen

@@ -57,6 +57,8 @@ FORMATS = {
         Format("mm", "_mm.png", (".png",), "millimetres in 16 bits, white far"),
         Format("controlnet", "_controlnet.png", (".png",), "inverse depth in 8 bits, white near"),
         Format("preview", "_preview.jpg", (".jpg", ".jpeg", ".png"), "a picture to look at"),
+        Format("matte", "_matte.png", (".png",), "the subject's alpha, white on it"),
+        Format("cutout", "_cutout.png", (".png",), "the subject as RGBA"),
         Format("confidence", "_confidence.png", (".png",), "confidence, white sure"),
         Format(
             "normal", "_normal.png", (".png",), "normals, with x, y and z as red, green and blue"
@@ -64,7 +66,7 @@ FORMATS = {
     )
 }
 """From the most exact to the least."""
-PICTURES = ("preview", "confidence", "normal")
+PICTURES = ("preview", "matte", "cutout", "confidence", "normal")
 """Those that do not read back as depth."""
 SUFFIXES = frozenset(suffix for entry in FORMATS.values() for suffix in entry.suffixes)
 

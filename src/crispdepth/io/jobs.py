@@ -18,6 +18,9 @@ _KINDS_OF_INPUT = {
     True: ("mp4,preview", formats.clip_format),
 }
 """For a photo and for a clip: the default formats, and how one is found by name."""
+_PICTURE_SUFFIXES = dict.fromkeys((".jpg", ".jpeg", ".heic", ".heif"), ".jpg") | dict.fromkeys(
+    (".tif", ".tiff"), ".tif"
+)
 _FILE_SUFFIXES = formats.SUFFIXES | PHOTO_SUFFIXES | VIDEO_SUFFIXES
 
 
@@ -138,6 +141,29 @@ def plan_pairs(
         sources = {photos[0]: [depth]}
     read = [file for files in sources.values() for file in files]
     return plan_jobs(photos, root, to, (), read), sources
+
+
+def plan_pictures(
+    folder: Path, depth: Path | None, to: Destination, name: str
+) -> tuple[list[Job], dict[Path, list[Path]]]:
+    """As `plan_pairs`, for an effect's pictures. A JPEG or a HEIC gives a JPEG, a TIFF a TIFF, and
+    anything else a PNG, which has room for alpha and 16 bits."""
+    if to.output.suffix.lower() in _FILE_SUFFIXES or to.output.is_file():
+        raise CrispdepthError(f"{to.output}: is one file, but {folder} is a folder; name a folder")
+    photos, root = gather_photos([folder])
+    sources = {} if depth is None else match_results(photos, depth)
+    read = [file for files in sources.values() for file in files]
+    taken = set(map(absolute, read))
+    photos = [photo for photo in photos if photo not in taken]
+
+    def chosen(photo: Path) -> list[formats.Format]:
+        suffix = _PICTURE_SUFFIXES.get(photo.suffix.lower(), ".png")
+        return [formats.Format(name, f"_{name}{suffix}", (suffix,), "a picture")]
+
+    plans = plan_outputs(
+        photos, root, to.output, chosen, to.overwrite, identities([*photos, *read]), to.tell
+    )
+    return list(map(Job, photos, plans)), sources
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], overwrite: bool = False) -> None:

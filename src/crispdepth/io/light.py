@@ -1,23 +1,34 @@
 """Between 8-bit sRGB codes and linear light."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
-_CODES = np.arange(256, dtype=np.float32) / 255
-_LINEAR = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4)
 _KNEE = 0.8
 
 
 def to_linear(pixels: np.ndarray) -> np.ndarray:
-    """uint8 sRGB codes to float32 light from 0 to 1."""
-    return cv2.LUT(pixels, _LINEAR)
+    """uint8 or uint16 sRGB codes to float32 light from 0 to 1."""
+    table = _light_table(np.iinfo(pixels.dtype).max)
+    return cv2.LUT(pixels, table) if pixels.dtype == np.uint8 else table[pixels]
+
+
+@cache
+def _light_table(most: int) -> np.ndarray:
+    signal = np.arange(most + 1, dtype=np.float32) / most
+    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
 
 
 def to_codes(light: np.ndarray) -> np.ndarray:
     """Light from 0 to 1 to uint8 sRGB codes."""
+    return np.rint(srgb_curve(light) * 255).astype(np.uint8)
+
+
+def srgb_curve(light: np.ndarray) -> np.ndarray:
+    """Light to sRGB's signal, both from 0 to 1."""
     light = light.clip(0, 1)
-    codes = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    return np.rint(codes * 255).astype(np.uint8)
+    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
 def tone_mapped(light: np.ndarray) -> np.ndarray:

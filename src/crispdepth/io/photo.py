@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from warnings import catch_warnings, simplefilter
 
 import cv2
@@ -14,9 +15,9 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from crispdepth.errors import MAX_PIXELS, CrispdepthError, check_size, first_line
+from crispdepth.errors import MAX_PIXELS, CrispdepthError, check_size, first_line, silenced
 from crispdepth.io import raw
-from crispdepth.io.exif import exif_focal, is_cropped
+from crispdepth.io.exif import exif_focal, is_cropped, public_exif
 from crispdepth.io.exr import read_exr
 from crispdepth.io.light import tone_mapped
 
@@ -51,7 +52,11 @@ class Photo:
     is_cropped: bool = False
     """Whether EXIF has a focal length that is left out, as it is for a frame of another shape."""
     name: str = "the photo"
-    """For messages."""
+    """For messages: its path, if it has one."""
+    exif: Image.Exif | None = None
+    """The fields that a result may keep."""
+    is_panorama: bool = False
+    """Whether its tag says that it is an equirectangular picture of the whole sphere."""
 
     def with_alpha(self, pixels: np.ndarray) -> np.ndarray:
         """A picture of this size as RGBA with the backdrop taken out again, if there is alpha."""
@@ -136,11 +141,13 @@ def _plate(path: Path) -> Photo:
 
 def _raw(path: Path) -> Photo:
     """Most raw files are TIFFs, whose EXIF Pillow can read."""
-    photo, exif = _from_array(raw.decode(path), path), Image.Exif()
+    photo, exif = replace(_from_array(raw.decode(path), path), name=str(path)), Image.Exif()
     with suppress(OSError, ValueError, SyntaxError), path.open("rb") as file, catch_warnings():
         simplefilter("ignore")
         exif.load_from_fp(file)
-        return replace(photo, focal=exif_focal(exif, photo.pixels.shape[1::-1]))
+        return replace(
+            photo, focal=exif_focal(exif, photo.pixels.shape[1::-1]), exif=public_exif(exif)
+        )
     return photo
 
 
@@ -198,7 +205,38 @@ def _decode(image: Image.Image, name: object) -> Photo:
         profile=profile if profile[16:19] == b"RGB" else None,
         is_cropped=cropped,
         name=str(name),
+        exif=public_exif(image.getexif()),
+        is_panorama=_is_panorama(image.info.get("xmp") or b"", photo.pixels.shape),
     )
+
+
+def _is_panorama(xmp: bytes | str, shape: tuple[int, ...]) -> bool:
+    text = xmp if isinstance(xmp, str) else xmp.decode(errors="replace")
+    widths = set(re.findall(r"(?:CroppedAreaImage|FullPano)WidthPixels\W+(\d+)", text))
+    is_tagged = re.search(r"ProjectionType\W+equirectangular", text) is not None
+    return is_tagged and len(widths) < 2 and abs(shape[1] / shape[0] - 2) < 0.01
+
+
+def read_16_bits(path: Path) -> np.ndarray | None:
+    """Upright H×W×3 uint16, for a raw file, or a PNG or TIFF that has so many bits."""
+    if path.suffix.lower() in raw.RAW_SUFFIXES:
+        return raw.decode(path, 16)
+    if path.suffix.lower() not in (".png", ".tif", ".tiff"):
+        return None
+    import imagecodecs
+
+    with open_image(path) as image, silenced():
+        content = path.read_bytes()
+        bits = content[24] if image.format == "PNG" else np.max(image.getexif().get(258, 8))
+        if bits != 16 or not image.mode.startswith(("RGB", "I")):
+            return None
+        decode: Any = imagecodecs.png_decode if image.format == "PNG" else imagecodecs.tiff_decode
+        codes = upright(
+            np.atleast_3d(decode(content)), image.getexif().get(ExifTags.Base.Orientation)
+        )
+    if codes.dtype != np.uint16 or codes.shape[2] not in (1, 3, 4):
+        return None
+    return np.ascontiguousarray(np.broadcast_to(codes[..., :3], (*codes.shape[:2], 3)))
 
 
 def _from_array(array: np.ndarray, name: object, spare_alpha: bool = False) -> Photo:

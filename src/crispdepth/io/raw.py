@@ -12,7 +12,7 @@ RAW_SUFFIXES = frozenset(
 SUFFIXES = RAW_SUFFIXES | {".jxl"}
 
 
-def decode(path: Path) -> np.ndarray:
+def decode(path: Path, bits: int = 8) -> np.ndarray:
     """Upright. A raw file is developed with the camera's white balance."""
     try:
         with silenced(), path.open("rb") as file:
@@ -24,7 +24,7 @@ def decode(path: Path) -> np.ndarray:
 
             with rawpy.imread(file) as raw:
                 check_size(raw.sizes.width, raw.sizes.height, path)
-                return np.asarray(raw.postprocess(use_camera_wb=True))
+                return np.asarray(raw.postprocess(use_camera_wb=True, output_bps=bits))
     except (CrispdepthError, MemoryError):
         raise
     except Exception as error:  # the two libraries' errors share no base class

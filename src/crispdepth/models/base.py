@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, Self, SupportsIndex
 
@@ -14,13 +15,15 @@ from PIL import Image
 
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth, Kind, parse_kind
-from crispdepth.errors import CrispdepthError
+from crispdepth.errors import CrispdepthError, check_choice
 from crispdepth.io.photo import Photo, PhotoLike, read_photo
 from crispdepth.models.framing import (
     Framing,
 )
+from crispdepth.models.panorama import is_panorama, predict_panorama
 from crispdepth.models.presets import RefinerName, find_refiner
 from crispdepth.models.specs import open_refiner
+from crispdepth.models.tiling import with_detail
 from crispdepth.runtime.backend import Backend, find_backend
 
 _CLIP_PATIENCE = 48
@@ -41,6 +44,7 @@ class Model(ABC):
     """A call that opens it again, which is what a pickle holds."""
     extras: tuple[str, ...] = ()
     """The `Depth.extras` of what it predicts."""
+    is_tiled = False
     is_forced = False
     """Whether it predicts for photos that it would refuse."""
     patience = misses_left = 0
@@ -100,13 +104,24 @@ class Model(ABC):
             )
         chosen = find_refiner(refiner or "none", self.best_refiner, stages is not None)
         sharpen = open_refiner(chosen, self.backend, stages)
-        frames = [Framing.of(read_photo(photo), self.reads_photos) for photo in photos]
+        opened = list(map(read_photo, photos))
+        if any(is_panorama(photo, camera) for photo in opened):
+            return [self._predict_any(photo, camera, refiner) for photo in opened]
+        frames = [Framing.of(photo, self.reads_photos) for photo in opened]
         depths = self._predict_batch(frames, camera)
         for index, frame in enumerate(frames):
             if sharpen is not None and depths[index].valid.any():
                 depths[index] = sharpen(frame.pixels, depths[index], self._predict_at)
             depths[index] = frame.restore(depths[index])
         return depths
+
+    def _predict_any(
+        self, photo: Photo, camera: Camera | None, refiner: str | os.PathLike[str] | None
+    ) -> Depth:
+        if not is_panorama(photo, camera):
+            return self.predict(photo, camera, refiner)
+        predict = partial(self._with(is_forced=True).predict, refiner=refiner)
+        return predict_panorama(photo, predict).shown_by(photo)
 
     def _predict_at(self, pixels: np.ndarray, factor: float) -> Depth:
         return self.at_resolution(factor)._predict(pixels, None)
@@ -125,7 +140,19 @@ class Model(ABC):
         return other
 
     def _predict_batch(self, frames: Sequence[Framing], camera: Camera | None) -> list[Depth]:
-        return [self._predict(frame.pixels, frame.camera(camera)) for frame in frames]
+        depths = [self._predict(frame.pixels, frame.camera(camera)) for frame in frames]
+        if not self.is_tiled:
+            return depths
+        return [
+            with_detail(depth, frame.pixels, self._predict_at, self.has_one_resolution)
+            for depth, frame in zip(depths, frames, strict=True)
+        ]
+
+    def set_quality(self, quality: str) -> Self:
+        """Unless it is SharpEdge, "balanced" is a model's own output, and "best" adds tiles."""
+        check_choice("the quality of this model", quality, ("balanced", "best"))
+        self.is_tiled = quality == "best"
+        return self
 
     @abstractmethod
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth: ...
@@ -148,8 +175,10 @@ class _Wrapped(Model):
         return replace(Depth(values, self.kind).resized(*pixels.shape[:2]), camera=camera)
 
 
-def wrap(function: Function, kind: str) -> Model:
+def wrap(function: Function, kind: str, quality: str = "balanced") -> Model:
     """Make a model of a function from an H×W×3 uint8 RGB array to a 2-D array of any size.
+
+    At the `quality` "best" it is also run on a larger picture and on four tiles.
 
     >>> model = wrap(lambda pixels: pixels[::2, ::2].mean(2), kind="disparity")
     >>> model.predict(np.zeros((4, 6, 3), np.uint8)).values.shape
@@ -157,4 +186,4 @@ def wrap(function: Function, kind: str) -> Model:
     """
     if not callable(function):
         raise CrispdepthError(f"wrap takes a function, not {type(function).__name__}")
-    return _Wrapped(function, kind)
+    return _Wrapped(function, kind).set_quality(quality)

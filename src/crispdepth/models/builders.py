@@ -9,6 +9,7 @@ from crispdepth.nn.device import find_device
 from crispdepth.nn.hub import SHIPPED_WIDTH
 from crispdepth.refiners.completion.network import CompletionGraph, Interpolator
 from crispdepth.refiners.ecfnet.networks import EdgeDetector, EdgeGraph, Modules
+from crispdepth.refiners.matting.network import Matting, MattingGraph
 from crispdepth.refiners.snap.network import Snap, SnapGraph
 from crispdepth.runtime.torch_session import Graph
 from crispdepth.sharpedge.calibrator import Calibrator
@@ -78,3 +79,8 @@ def calibrator_graph() -> Graph:
 def completion_graph() -> Graph:
     """The shipped interpolator of known depth."""
     return CompletionGraph(loaded(Interpolator(), WEIGHTS / "completion"))
+
+
+def matting_graph() -> Graph:
+    """The shipped matting network."""
+    return MattingGraph(loaded(Matting(), WEIGHTS / "matting"))

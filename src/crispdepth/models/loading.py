@@ -49,12 +49,13 @@ def _open(
     stated = None if kind is None else parse_kind(kind)
     check_choice("quality", quality, QUALITIES)
     if is_foreign_model(model):
-        if quality != "balanced":
-            raise CrispdepthError(f"{model}: has one quality; only SharpEdge models have {quality}")
+        check_choice(f"the quality of {model}", quality, ("balanced", "best"))
         with needs_extra("torch", "a transformers model"):
             from crispdepth.models.families import load_foreign
 
-        return load_foreign(os.fspath(model), find_backend(device, runtime), stated)
+        return load_foreign(os.fspath(model), find_backend(device, runtime), stated).set_quality(
+            quality
+        )
     folder = find_model(model)
     config = read_config(folder)
     if "base" not in config:

@@ -100,6 +100,7 @@ class Shipped(NamedTuple):
 
 
 _FIRST = ("ECSSD", "Middlebury", "NYU", "ReDWeb")
+_PHOTOS = ("CCP", "DUTS", "ImageNet", "OSIE", "ReDWeb", "Sun-Hays", "Urban100")
 _ALL = tuple(name for name in TERMS if name != "BSDS500")
 SHIPPED = {
     "trunk": Shipped("the encoder that the heads share", _ALL),
@@ -108,6 +109,7 @@ SHIPPED = {
     "indoor": Shipped("--model: metres in rooms", _ALL),
     "snap": Shipped("--refiner, and refine: sharp edges", _FIRST),
     "completion": Shipped("refine --fill, and --points", _ALL),
+    "matting": Shipped("mattes, and hair in effects", _PHOTOS),
     "ecfnet": Shipped("--refiner: ECFNet's modules", ("BSDS500", *_FIRST)),
     "edges": Shipped("ECFNet's edge detector", ("BSDS500",)),
     "outline": Shipped("outlines in large photos", _FIRST),

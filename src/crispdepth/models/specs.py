@@ -59,6 +59,7 @@ SALIENCY = _shipped("saliency", lambda: _builders().saliency_graph(), "mixed")
 SNAP = _shipped("snap", lambda: _builders().snap_graph(), "mixed")
 CALIBRATOR = _shipped("metric", lambda: _builders().calibrator_graph(), "float32")
 COMPLETION = _shipped("completion", lambda: _builders().completion_graph(), "float32")
+MATTING = _shipped("matting", lambda: _builders().matting_graph(), "bfloat16")
 EDGES = _shipped("edges", lambda: _builders().edges_graph(), "float32")
 
 
@@ -106,6 +107,7 @@ def shipped_specs() -> list[GraphSpec]:
         EDGES,
         CALIBRATOR,
         COMPLETION,
+        MATTING,
         *(spec for name in PRESETS for spec in preset_specs(name)),
     ]
     return list({spec.onnx: spec for spec in specs}.values())

@@ -1,7 +1,7 @@
 """Sizes, tiles and neighbourhoods of photos and maps. It needs no torch."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
@@ -92,3 +92,65 @@ def fill_holes(log_depth: np.ndarray) -> np.ndarray:
         smooth = cv2.blur(filled, (2 ** (power + 1) + 1,) * 2)
         filled += (distance / 2**power - 1).clip(0, 1) * (smooth - filled)
     return filled
+
+
+LEEWAY = 1.1
+"""An enlargement by less than this needs no guided upsampling."""
+
+_BATCH = 8
+
+
+def pyramid(pixels: np.ndarray, working: float) -> list[np.ndarray]:
+    """The photo and its halvings that are larger than the `working` pixels, smallest first."""
+    factor = math.sqrt(pixels.shape[0] * pixels.shape[1] / working)
+    levels: list[np.ndarray] = []
+    for _ in range(math.ceil(math.log2(factor / LEEWAY))):
+        if levels:
+            pixels = resize_photo(pixels, (pixels.shape[0] + 1) // 2, (pixels.shape[1] + 1) // 2)
+        levels.insert(0, pixels)
+    return levels
+
+
+def upsampled_in_tiles(
+    run: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    photo: np.ndarray,
+    values: np.ndarray,
+    matters: np.ndarray,
+    size: int,
+    margin: int,
+) -> np.ndarray:
+    """Bring h×w `values` to the photo's size, and `run` a network on the tiles that the h×w mask
+    `matters` touches. It takes batches of the photo's and the map's tiles, and gives the map's."""
+    shape = photo.shape[:2]
+    busy = np.zeros([-(-length // size) for length in shape], bool)
+    places = zip(np.nonzero(matters), shape, values.shape, strict=True)
+    busy[
+        tuple(((indices + 0.5) * new / old).astype(int) // size for indices, new, old in places)
+    ] = True
+    corners, values = np.argwhere(busy) * size, cv2.resize(values, shape[::-1])
+    results: list[np.ndarray] = []
+    for start in range(0, len(corners), _BATCH):
+        batch = corners[start : start + _BATCH]
+        pixels, maps = (
+            np.stack([_tile(plane, corner, size, margin) for corner in batch])
+            for plane in (photo, values)
+        )
+        results.extend(run(pixels, maps))
+    for (top, left), tile in zip(corners, results, strict=True):
+        inner = values[top : top + size, left : left + size]
+        inner[:] = tile[margin:, margin:][: inner.shape[0], : inner.shape[1]]
+    return values
+
+
+def within(shape: tuple[int, ...], pixels: float) -> tuple[int, int]:
+    """Rows and columns in this aspect, with no more than about so many pixels."""
+    share = min(1, math.sqrt(pixels / (shape[0] * shape[1])))
+    return max(1, round(shape[0] * share)), max(1, round(shape[1] * share))
+
+
+def _tile(values: np.ndarray, corner: np.ndarray, size: int, margin: int) -> np.ndarray:
+    """With its margin. Beyond the photo, the border repeats."""
+    low, high = corner - margin, corner + size + margin
+    part = values[max(low[0], 0) : high[0], max(low[1], 0) : high[1]]
+    before, after = (-low).clip(0), (high - values.shape[:2]).clip(0)
+    return cv2.copyMakeBorder(part, before[0], after[0], before[1], after[1], cv2.BORDER_REPLICATE)

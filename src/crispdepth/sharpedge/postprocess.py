@@ -5,13 +5,11 @@ chosen, so a step is one pixel wide at any size. The surfaces come from one view
 so there is one scale and no seam.
 """
 
-import math
-
 import cv2
 import numpy as np
 
 from crispdepth.depth import BEYOND, HALF_SURE
-from crispdepth.nn.grid import resize_photo
+from crispdepth.nn.grid import pyramid, upsampled_in_tiles
 from crispdepth.nn.ops import ARRAYS, Map, Ops
 from crispdepth.normals import unit_vectors
 from crispdepth.runtime.spec import Session
@@ -35,12 +33,10 @@ def clean_sky(sky: Map, foreground: Map, near: Map, far: Map, ops: Ops = ARRAYS)
     return where(rim, -1.0, sky), where(rim, 1.0, sky)
 
 
-LEEWAY = 1.1
-"""An enlargement by less than this needs no guided upsampling."""
 STEEP, GENTLE, SMALL_GAP = 7.0, 5.0, 0.3
 GAP_RATE = 0.06
 """A blend spans two working pixels or more, so it moves under 3% a pixel."""
-_TILE, _MARGIN, _BATCH = 104, 12, 8
+_TILE, _MARGIN = 104, 12
 _LEAST_GAP, _UNSURE = 0.02, GENTLE / 2
 
 
@@ -51,7 +47,7 @@ def full_size_depth(
 
     With `outline`, the boundary is moved onto the photo's edges as it is upsampled.
     """
-    photos = [] if outline is None else _pyramid(pixels, output.foreground.size)
+    photos = [] if outline is None else pyramid(pixels, output.foreground.size)
     if outline is None or not photos:
         return compose(output, ARRAYS.resize(output.foreground, pixels.shape) > 0)
     foreground = output.foreground
@@ -124,43 +120,15 @@ def near_share(output: DecoderOutput, foreground: Map, ops: Ops = ARRAYS) -> Map
     return ops.put(share, foreground > 0, ops.local_range(foreground, 2) > STEEP).clip(0, 1)
 
 
-def _pyramid(pixels: np.ndarray, working: int) -> list[np.ndarray]:
-    """The photo and its halvings that are larger than the `working` pixels, smallest first."""
-    factor = math.sqrt(pixels.shape[0] * pixels.shape[1] / working)
-    levels: list[np.ndarray] = []
-    for _ in range(math.ceil(math.log2(factor / LEEWAY))):
-        if levels:
-            pixels = resize_photo(pixels, (pixels.shape[0] + 1) // 2, (pixels.shape[1] + 1) // 2)
-        levels.insert(0, pixels)
-    return levels
-
-
 def _upsampled(
     outline: Session, photo: np.ndarray, foreground: np.ndarray, gap: np.ndarray
 ) -> np.ndarray:
-    """Only tiles in which the side changes, or is in doubt, across a real gap are run."""
-    shape = photo.shape[:2]
-    places = np.nonzero(_may_matter(foreground, gap))
-    busy = np.zeros([-(-length // _TILE) for length in shape], bool)
-    busy[
-        tuple(
-            ((index + 0.5) * new / old).astype(int) // _TILE
-            for index, new, old in zip(places, shape, foreground.shape, strict=True)
-        )
-    ] = True
-    corners = np.argwhere(busy) * _TILE
-    foreground = cv2.resize(foreground, shape[::-1])
-    results: list[np.ndarray] = []
-    for index in range(0, len(corners), _BATCH):
-        pixels, upsampled = (
-            np.stack([_tile(maps, *corner) for corner in corners[index:][:_BATCH]])
-            for maps in (photo, foreground)
-        )
-        results.extend(outline(pixels=pixels, upsampled=upsampled)["foreground"])
-    for (top, left), tile in zip(corners, results, strict=True):
-        inner = foreground[top : top + _TILE, left : left + _TILE]
-        inner[:] = tile[_MARGIN:, _MARGIN:][: inner.shape[0], : inner.shape[1]]
-    return foreground
+    """Only tiles in which the logit changes sign, or is unsure, across a real gap are run."""
+
+    def run(pixels: np.ndarray, upsampled: np.ndarray) -> np.ndarray:
+        return outline(pixels=pixels, upsampled=upsampled)["foreground"]
+
+    return upsampled_in_tiles(run, photo, foreground, _may_matter(foreground, gap), _TILE, _MARGIN)
 
 
 def _may_matter(foreground: np.ndarray, gap: np.ndarray) -> np.ndarray:
@@ -170,14 +138,6 @@ def _may_matter(foreground: np.ndarray, gap: np.ndarray) -> np.ndarray:
         for mask in (foreground > -_UNSURE, foreground < _UNSURE)
     )
     return near * far * cv2.resize((gap > _LEAST_GAP).view(np.uint8), foreground.shape[::-1])
-
-
-def _tile(values: np.ndarray, top: int, left: int) -> np.ndarray:
-    """With its margin. Beyond the photo, the border repeats."""
-    low, high = np.subtract((top, left), _MARGIN), np.add((top, left), _TILE + _MARGIN)
-    part = values[max(low[0], 0) : high[0], max(low[1], 0) : high[1]]
-    before, after = (-low).clip(0), (high - values.shape[:2]).clip(0)
-    return cv2.copyMakeBorder(part, before[0], after[0], before[1], after[1], cv2.BORDER_REPLICATE)
 
 
 def confidence(output: DecoderOutput, sky: np.ndarray) -> np.ndarray:

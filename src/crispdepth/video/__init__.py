@@ -1,6 +1,7 @@
 """Depth for video, which does not flicker."""
 
 from crispdepth.video.depth_clips import read_depth_clip
+from crispdepth.video.lookahead import steadied
 from crispdepth.video.steady import Steadier
 
-__all__ = ["Steadier", "read_depth_clip"]
+__all__ = ["Steadier", "read_depth_clip", "steadied"]

@@ -13,7 +13,7 @@ from crispdepth.io.jobs import Job
 from crispdepth.io.photo import Photo
 from crispdepth.io.results import origin_of_result, remove_result
 from crispdepth.io.sequences import frames_of
-from crispdepth.video.steady import Steadier
+from crispdepth.video.lookahead import steadied
 
 DepthStream = Callable[[Iterator[Photo]], Iterator[Depth]]
 """From frames to their depths."""
@@ -34,12 +34,12 @@ def run_clip(
     """A clip that breaks midway is written up to there, and then the error is raised."""
     from crispdepth.video.outputs import clip_outputs  # PyAV takes long to import
 
-    clip, steadier, done, fault = open_clip(job.photo, options.rate), Steadier(), 0, None
-    pairs, numbers = _with_frames(clip, stream), set[int]()
+    clip, done, fault = open_clip(job.photo, options.rate), 0, None
+    pairs, numbers = _with_frames(clip, stream, options.steady), set[int]()
     with ExitStack() as stack:
         while True:
             try:
-                depth, frame = next(pairs)
+                depth, is_new_shot, frame = next(pairs)
             except StopIteration:
                 break
             except CrispdepthError as error:
@@ -49,9 +49,7 @@ def run_clip(
                 for name in job.outputs.keys() & FORMATS:
                     FORMATS[name].check(depth.kind, depth.extras)
                 add = stack.enter_context(clip_outputs(clip, job.outputs, options.matte, report))
-            if options.steady:
-                depth = steadier(frame.photo, depth)
-            add(frame, depth, options.steady and steadier.is_new_shot)
+            add(frame, depth, is_new_shot)
             done += 1
             numbers.add(frame.timing.number)
             report("Frames", done, max(clip.count or 0, done + 1))
@@ -70,15 +68,21 @@ def _remove_other_frames(job: Job, numbers: set[int]) -> None:
                 remove_result(path)
 
 
-def _with_frames(clip: Clip, stream: DepthStream) -> Iterator[tuple[Depth, Frame]]:
-    waiting = deque[Frame]()
+def _with_frames(
+    clip: Clip, stream: DepthStream, steady: bool
+) -> Iterator[tuple[Depth, bool, Frame]]:
+    """Each frame's depth, whether it starts a shot, and the frame."""
+    predicting, steadying = deque[Frame](), deque[Frame]()
 
     def photos() -> Iterator[Photo]:
         for frame in clip.frames():
-            waiting.append(frame)
+            predicting.append(frame)
+            steadying.append(frame)
             yield frame.photo
 
-    return ((depth, waiting.popleft()) for depth in stream(photos()))
+    pairs = ((predicting.popleft().photo, depth) for depth in stream(photos()))
+    depths = steadied(pairs) if steady else ((depth, False) for _, depth in pairs)
+    return ((depth, is_new_shot, steadying.popleft()) for depth, is_new_shot in depths)
 
 
 def paired(

@@ -46,10 +46,20 @@ def small_copy(pixels: np.ndarray) -> np.ndarray:
     return cv2.resize(pixels, size.astype(int).tolist(), interpolation=cv2.INTER_AREA)
 
 
-def find_motion(before: np.ndarray, now: np.ndarray, shape: tuple[int, ...]) -> Motion | None:
-    """From two small copies, at the frames' own `shape`. None at a cut."""
+def find_motions(
+    before: np.ndarray, now: np.ndarray, shape: tuple[int, ...], both: bool = True
+) -> tuple[Motion | None, Motion | None]:
+    """From two small copies, at the frames' own `shape`: where `now` was in `before`, and with
+    `both` the reverse. None at a cut."""
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, now)]
     back, forth = _flow(greys[1], greys[0]), _flow(*greys)
+    motion = _motion(before, now, back, forth, shape)
+    return motion, _motion(now, before, forth, back, shape) if both and motion else None
+
+
+def _motion(
+    before: np.ndarray, now: np.ndarray, back: np.ndarray, forth: np.ndarray, shape: tuple[int, ...]
+) -> Motion | None:
     places = _grid(now.shape) + back
     old, new = (cv2.GaussianBlur(frame.astype(np.float32), (0, 0), 1) for frame in (before, now))
     old = _sampled(old, places)
@@ -118,14 +128,21 @@ class Steadier:
         pixels = read_photo(photo).pixels
         if depth.values.shape != pixels.shape[:2]:
             raise CrispdepthError("the depth is not the size of its frame; refine it first")
-        small, before = small_copy(pixels), self._small
-        if not depth.valid.any() or np.nanmin(depth.values) == np.nanmax(depth.values):
-            self._small, self.is_new_shot = None, True  # as in a fade's black frame
+        small, before, motion = small_copy(pixels), self._small, None
+        self._small = None if is_flat(depth) else small
+        if (
+            before is not None
+            and self._small is not None
+            and self._inverse.shape == depth.values.shape
+        ):
+            motion, _ = find_motions(before, small, pixels.shape, False)
+        return self.follow(depth, motion)
+
+    def follow(self, depth: Depth, motion: Motion | None) -> Depth:
+        """The same, given the frame's `motion` from the one before, or None at a cut."""
+        self.is_new_shot = motion is None
+        if is_flat(depth):
             return depth
-        motion = None
-        if before is not None and self._inverse.shape == depth.values.shape:
-            motion = find_motion(before, small, pixels.shape)
-        self._small, self.is_new_shot = small, motion is None
         depth = self._with_steady_lens(depth)
         inverse = fill_holes(depth.inverse)
         if motion is None:
@@ -133,7 +150,7 @@ class Steadier:
             return depth
         self._advance(inverse, depth, motion)
         values = depth.values_of(self._inverse)
-        return _with_values(depth, np.where(depth.valid, values, np.nan))
+        return with_one_sky(depth, np.where(depth.valid, values, np.nan))
 
     def _with_steady_lens(self, depth: Depth) -> Depth:
         """A predicted focal length gives way to its mean over the shot, and metres follow it."""
@@ -154,7 +171,7 @@ class Steadier:
         new, old = [values[every][sure[every]] for values in (inverse, motion.carry(self._inverse))]
         # As the camera advances, depth truly shrinks, and a held scale would hide that.
         hold = max(0, 1 - _RELEASE[depth.kind] - 15 * abs(motion.growth))
-        gain, shift = _fit(new, old, depth.has_shift)
+        gain, shift = fit_frames(new, old, depth.has_shift)
         inverse, past, outlines = (
             values * (1 + hold * (gain - 1)) + hold * shift
             for values in (inverse, (self._inverse - shift) / gain, (self._outlines - shift) / gain)
@@ -180,7 +197,7 @@ def _extremes(log_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return cv2.erode(log_depth, square), cv2.dilate(log_depth, square)
 
 
-def _fit(now: np.ndarray, past: np.ndarray, has_shift: bool) -> tuple[float, float]:
+def fit_frames(now: np.ndarray, past: np.ndarray, has_shift: bool) -> tuple[float, float]:
     """The gain and shift that take one to the other, whatever a moving object does."""
     if len(now) < 20:
         return 1, 0
@@ -214,7 +231,7 @@ def _surface_change(now: np.ndarray, past: np.ndarray, motion: Motion) -> np.nda
     return np.float32(_KEEP) * (around + weight * (change - around))
 
 
-def _with_values(depth: Depth, values: np.ndarray) -> Depth:
+def with_one_sky(depth: Depth, values: np.ndarray) -> Depth:
     """All sky keeps one depth, beyond everything else, and its mask follows the outline."""
     sky = depth.sky
     if sky is not None and depth.has_flat_sky and not sky.all() and not depth.has_shift:
@@ -226,3 +243,8 @@ def _with_values(depth: Depth, values: np.ndarray) -> Depth:
     steadied = depth.with_values(values)
     steadied.sky = sky
     return steadied
+
+
+def is_flat(depth: Depth) -> bool:
+    """As in a fade's black frame."""
+    return not depth.valid.any() or bool(np.nanmin(depth.values) == np.nanmax(depth.values))

@@ -17,7 +17,7 @@ _SEARCHES = ((5, 0.0, 1), (6, 0.5, 1), (3, 0.25, 12))
 it thins the points: the last one reaches across a hole."""
 NEIGHBOURS = sum(count for count, _, _ in _SEARCHES)
 _CELLS, _JUDGES = 13_000, 8
-_LEAST_FAULT, _SUPPORT, _REACH = 0.12, 0.12, 0.035
+_LEAST_FAULT, _SUPPORT, _REACH, _FEW = 0.12, 0.12, 0.035, 0.06
 
 
 class Points(NamedTuple):
@@ -84,28 +84,44 @@ class Guide:
     def judge(self, points: Points, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """The points' rows, and the mask of the sound ones.
 
-        A point is wrong if its correction is far from those around it, if no surface of the
-        prediction close by has its depth, and if the points around it do not bear it out.
+        A point is suspect if its correction is far from those of the sound points around it. It
+        stays if a surface of the prediction close by has its depth, or if other points bear it out.
         """
         table, known = self.describe(points.rows, points.columns, fit), np.log(points.depths)
         table[:, 7] = correction = known - table[:, 2]
         if len(table) < 4:
             return table, np.ones(len(table), bool)
-        others = _nearest(table, table, min(_JUDGES + 1, len(table)), 0.15)[:, 1:]
-        usual = np.median(correction[others], 1)
-        own, around = np.abs(correction - usual), np.abs(correction[others] - usual[:, None])
+        farthest, nearest = self._range(points.rows, points.columns, fit)
+        close, is_seconded = _borne_out(table, known)
+        own = np.abs(correction - np.median(correction))
+        is_sound = own <= np.quantile(own, 0.7)
+        for _ in range(2):
+            around = correction[is_sound][_nearest(table, table[is_sound], _JUDGES, 0.15)]
+            usual = np.median(around, 1)
+            own, spread = np.abs(correction - usual), np.abs(around - usual[:, None]).mean(1)
+            limit = np.maximum(_LEAST_FAULT, 4 * spread + 4 * np.median(own))
+            is_sound = (known - usual > nearest - limit) & (known - usual < farthest + limit)
+            is_sound |= is_seconded
+        if np.mean(~is_sound) < _FEW:  # the prediction is likelier to have missed a thing
+            low, high = known[close].min(1) - _LEAST_FAULT, known[close].max(1) + _LEAST_FAULT
+            is_sound |= (known > low) & (known < high)
         beside_edge = table[:, 3].clip(max=0.3)
         table[:, 8] = (own.clip(max=0.5) * beside_edge).sum() / (beside_edge.sum() + 0.3)
-        limit = np.maximum(_LEAST_FAULT, 4 * np.median(around, 1) + 4 * np.median(own))
-        farthest, nearest = self._range(points.rows, points.columns, fit)
-        is_explained = (known - usual > nearest - limit) & (known - usual < farthest + limit)
-        close = _nearest(table, table, min(2 * _JUDGES + 1, len(table)), 0)[:, 1:]
-        is_close = np.abs(table[close, :2] - table[:, None, :2]).max(2) < _REACH
-        gaps = (
-            np.abs(known[close] - known[:, None])
-            + np.abs(correction[close] - correction[:, None]) / 2
-        )
-        return table, is_explained | ((is_close & (gaps < _SUPPORT)).sum(1) > 1)
+        return table, is_sound
+
+
+def _borne_out(table: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's nearest others, and whether they agree with it: two that are very close, or
+    three of the four on its surface."""
+    correction = table[:, 7]
+    close = _nearest(table, table, min(2 * _JUDGES + 1, len(table)), 0)[:, 1:]
+    is_close = np.abs(table[close, :2] - table[:, None, :2]).max(2) < _REACH
+    gaps = (
+        np.abs(known[close] - known[:, None]) + np.abs(correction[close] - correction[:, None]) / 2
+    )
+    alike = _nearest(table, table, min(5, len(table)), 0.3)[:, 1:]
+    agreeing = (np.abs(correction[alike] - correction[:, None]) < _LEAST_FAULT).sum(1)
+    return close, ((is_close & (gaps < _SUPPORT)).sum(1) > 1) | (agreeing > 2)
 
 
 def _nearest(pixels: np.ndarray, points: np.ndarray, count: int, depth_weight: float) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Bend a predicted map so that it passes through known depths."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -9,9 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from crispdepth.depth import BEYOND, HALF_SURE, Depth, Kind, inverted
+from crispdepth.depth import BEYOND, HALF_SURE, Depth, as_distances
 from crispdepth.errors import CrispdepthError
-from crispdepth.io.encodings import value_range
 from crispdepth.nn.grid import fill_holes, local_range
 from crispdepth.nn.ops import ARRAYS
 from crispdepth.refiners import Predict
@@ -21,8 +19,6 @@ from crispdepth.runtime.spec import Session
 
 _BATCH, _BAND_PIXELS, _FOLDS = 2048, 1_000_000, 5
 _SAME_SURFACE, _MOST_REST = 0.03, 0.03
-_SHIFTED_SPAN = 4
-"""A kind with a shift is read as if its farthest point were this much beyond its nearest."""
 
 
 class Completion(NamedTuple):
@@ -46,7 +42,7 @@ class CompletionRefiner:
         shape, prior = pixels.shape[:2], predict(pixels, 1)
         if not prior.valid.any():
             raise CrispdepthError("the model gave no value at any pixel")
-        distances, to_values = _as_distances(depth)
+        distances, to_values = as_distances(depth)
         points = thinned(distances, shape)
         sky = _unmeasured_sky(prior.sky, points)
         completion = self.through(points, prior, pixels)
@@ -124,17 +120,6 @@ def anchored(guide: Guide, points: Points, prior: Depth) -> tuple[Fit, np.ndarra
     fit = fit_globally(guide.inverse[on_land[:2]], on_land.depths, prior.kind)
     table, is_sound = guide.judge(points, fit)
     return fit, table, is_sound if is_sound.any() else ~is_sound
-
-
-def _as_distances(depth: Depth) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-    """Positive distances that stand for values of any kind, and the way back."""
-    if not depth.has_shift:
-        return depth.values, lambda distances: distances
-    low, high = value_range(depth.values)
-    unit = np.float32((high - low or 1) / _SHIFTED_SPAN)
-    kind: Kind = "relative" if depth.kind == "disparity" else "disparity"  # only the first inverts
-    distances = inverted((depth.values - low) / unit + 1, kind)
-    return distances, lambda filled: (inverted(filled, kind) - 1) * unit + np.float32(low)
 
 
 def _unmeasured_sky(sky: np.ndarray | None, points: Points) -> np.ndarray | None:

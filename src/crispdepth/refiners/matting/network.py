@@ -16,8 +16,10 @@ from crispdepth.nn.layers import (
     colour_vote,
     conv,
     shuffle,
+    unflatten_like,
     unshuffle,
     upsample,
+    upsample_flat,
 )
 from crispdepth.nn.trunk import normalise_photo
 from crispdepth.runtime.torch_session import Graph, blank_photos
@@ -57,9 +59,10 @@ class Matting(nn.Module):
         first = (4 * shuffle(self.first_head(maps.relu()), 2) + 3 * (2 * mask - 1)).sigmoid()
         vote = colour_vote(photo, first.detach(), 2, 3)
         checks = self.checks(unshuffle(torch.cat([vote, 2 * first.detach() - 1], 1), 2))
-        offset, slopes = self.head(self.second(maps + checks)).chunk(2, 1)
+        offset, slopes = self.head(self.second(maps + checks)).split(4, 1)
         guides = torch.cat([detail, vote / 2 + 0.5 - first], 1)
-        change = shuffle(offset, 2) / 2 + (upsample(slopes, 2) * guides).sum(1, keepdim=True)
+        fitted = (upsample_flat(slopes, 2) * guides.flatten(2)).sum(1, keepdim=True)
+        change = shuffle(offset, 2) / 2 + unflatten_like(fitted, photo)
         return first, 1.04 * first - 0.02 + change
 
 
