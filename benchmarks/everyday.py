@@ -32,14 +32,19 @@ def downsampled(values: np.ndarray, side: int = SIDE) -> np.ndarray:
     return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
 
-def read_reference(path: Path) -> np.ndarray:
+def with_references(photos: Path, references: Path) -> list[tuple[Path, Path]]:
+    by_name = {path.name.split(".")[0]: path for path in photos_under(references)}
+    return [(path, by_name[path.name.split(".")[0]]) for path in photos_under(photos)]
+
+
+def read_reference(path: Path, side: int | None = SIDE) -> np.ndarray:
     """Its 1st to 99th percentile is 0 to 1."""
     packed = read_photo(path).pixels.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     used = np.flatnonzero(np.bincount(packed.ravel()))
     palette = colourise(np.linspace(0, 1, 256)[None], cv2.COLORMAP_INFERNO)[0]
     codes = np.zeros(1 << 24, np.float32)
     codes[used] = KDTree(palette).query((used[:, None] >> [16, 8, 0]) & 255)[1]
-    disparity = downsampled(codes[packed])
+    disparity = downsampled(codes[packed], side or max(packed.shape))
     low, high = np.percentile(disparity, [1, 99])
     return ((disparity - low) / (high - low)).astype(np.float32)
 
@@ -52,11 +57,10 @@ def with_strays(ours: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def main(photos: Path, references: Path, models: list[str], every: int, sheet: Path | None) -> None:
-    by_name = {path.name.split(".")[0]: path for path in photos_under(references)}
     loaded = {name: load(name) for name in models}
     scores, rows = defaultdict(list), []
-    for path in photos_under(photos)[::every]:
-        photo, reference = read_photo(path), read_reference(by_name[path.name.split(".")[0]])
+    for path, reference_path in with_references(photos, references)[::every]:
+        photo, reference = read_photo(path), read_reference(reference_path)
         panels = [downsampled(photo.pixels), colourise(reference, cv2.COLORMAP_INFERNO)]
         for name, model in loaded.items():
             depth = model.predict(photo)

@@ -9,14 +9,17 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from PIL import Image
-from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, DPTImageProcessorPil
+from transformers import (
+    AutoModelForDepthEstimation,
+    DepthAnythingConfig,
+    DepthAnythingForDepthEstimation,
+    DPTImageProcessorPil,
+)
 
 
 def load(folder: str) -> Callable[[np.ndarray], np.ndarray]:
-    network = DepthAnythingForDepthEstimation.from_pretrained(folder).eval()
-    processor = DPTImageProcessorPil(
-        size={"height": 518, "width": 518}, keep_aspect_ratio=True, ensure_multiple_of=14
-    )
+    network = AutoModelForDepthEstimation.from_pretrained(folder).eval()
+    processor = DPTImageProcessorPil.from_pretrained(folder)
 
     @torch.inference_mode()
     def predict(pixels: np.ndarray) -> np.ndarray:
@@ -30,6 +33,9 @@ def load(folder: str) -> Callable[[np.ndarray], np.ndarray]:
 def main(folder: str, photo: str | None = None, output: str = "") -> None:
     if photo is None:
         DepthAnythingForDepthEstimation(DepthAnythingConfig()).save_pretrained(folder)
+        DPTImageProcessorPil(
+            size={"height": 518, "width": 518}, keep_aspect_ratio=True, ensure_multiple_of=14
+        ).save_pretrained(folder)
         return
     depth = load(folder)(np.array(Image.open(photo).convert("RGB")))
     Image.fromarray(np.uint16(65535 * (depth - depth.min()) / (np.ptp(depth) or 1))).save(output)

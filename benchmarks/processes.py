@@ -3,7 +3,10 @@
 import os
 import sys
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any, NamedTuple
 
 
 class Cost(NamedTuple):
@@ -24,3 +27,9 @@ def cost(*arguments: object, **environment: str) -> Cost:
 
 def command_cost(*arguments: object, **environment: str) -> Cost:
     return cost("-m", "crispdepth", *arguments, **environment)
+
+
+def apart(work: Callable[..., Any], *arguments: object) -> Any:
+    """In a process of its own, so that no two runtimes' threads compete."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()

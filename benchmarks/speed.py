@@ -1,37 +1,34 @@
 """Time and memory beside Depth Anything V2 Small.
 
-python benchmarks/speed.py [--parts warm command large many]
+python benchmarks/speed.py [--parts warm foreign command large many]
 
 For a processor with AVX2 alone, set ONEDNN_MAX_CPU_ISA=AVX2, ATEN_CPU_CAPABILITY=avx2 and
 MKL_ENABLE_INSTRUCTIONS=AVX2.
 """
 
 import argparse
+import io
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 from PIL import Image
-from processes import Cost, command_cost, cost
+from processes import Cost, apart, command_cost, cost
 from tables import show
 
 import crispdepth
 from crispdepth.models.presets import QUALITIES, WEIGHTS
 from crispdepth.runtime.openvino_core import core, openvino
+from crispdepth.video.live import live_depth
 
 PEER, PHOTO = Path(__file__).with_name("peer.py"), Path(__file__).parents[1] / "examples/coffee.jpg"
 
 
-def apart(work: Callable[..., Any], *arguments: object) -> Any:
-    """In a process of its own, so that no two runtimes' threads compete."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
+BARE = "Peer's forward pass, OpenVINO"
 
 
 def seconds(work: Callable[[], object], times: int) -> list[float]:
@@ -42,15 +39,35 @@ def seconds(work: Callable[[], object], times: int) -> list[float]:
     return list(np.diff(marks[1:]))
 
 
-def warm_seconds(photo: Path, name: str, options: dict[str, str] | None) -> list[float]:
+def warm_seconds(
+    photo: Path, name: str, options: dict[str, str] | None, refiner: str = "auto"
+) -> list[float]:
     pixels = np.array(Image.open(photo))
     if options is None:
         import peer
 
         predict = peer.load(name)
     else:
-        predict = crispdepth.load(name, "cpu", **options).predict
+        predict = partial(crispdepth.load(name, "cpu", **options), refiner=refiner)
     return seconds(lambda: predict(pixels), 7)
+
+
+def bare_seconds(folder: str) -> list[float]:
+    """The peer's forward pass alone, in OpenVINO with its own choice of precision."""
+    import torch
+    from transformers import DepthAnythingForDepthEstimation
+
+    network, file = DepthAnythingForDepthEstimation.from_pretrained(folder).eval(), io.BytesIO()
+    batch, network.config.return_dict = torch.randn(1, 3, 518, 686), False
+    torch.onnx.export(network, (batch,), file, dynamo=False)
+    request = core().compile_model(core().read_model(file.getvalue()), "CPU").create_infer_request()
+    return seconds(lambda: request.infer([batch.numpy()], share_inputs=True), 7)
+
+
+def live_seconds(photo: Path) -> float:
+    pixels, model = np.array(Image.open(photo)), crispdepth.load(quality="fast")
+    depths = live_depth(model, (np.roll(pixels, 2 * index, 1) for index in range(60)))
+    return float(np.mean(seconds(lambda: next(depths), 50)[5:]))
 
 
 def operations() -> float:
@@ -95,17 +112,31 @@ def warm(scratch: Path) -> None:
         "`general`, balanced, float32 torch": ("general", {"runtime": "torch"}),
         "`indoor`, balanced": ("indoor", {}),
     }
-    photo, times = sized(scratch, 640, 480), {name: list[float]() for name in rows}
+    photo, times = sized(scratch, 640, 480), {name: list[float]() for name in (BARE, *rows)}
     for _ in range(2):
+        times[BARE] += apart(bare_seconds, rows["Peer"][0])
         for name, row in rows.items():
             times[name] += apart(warm_seconds, photo, *row)
     medians = {name: median(runs) for name, runs in times.items()}
+    medians["`live_depth`, fast"] = apart(live_seconds, photo)
     table = {
-        name: [f"{took:.3f}", f"{medians['Peer'] / took:.1f}×"] for name, took in medians.items()
+        name: [f"{took:.3f}", *(f"{medians[peer] / took:.1f}×" for peer in (BARE, "Peer"))]
+        for name, took in medians.items()
     }
-    show("A 640×480 photo, warm", ["Seconds", "Peer's speed"], table)
+    show("A 640×480 photo, warm", ["Seconds", "OpenVINO's speed", "`transformers`' speed"], table)
     rate, most = apart(operations) / medians["`general`, balanced"], apart(peak)
     print(f"\n{rate / 1e9:.0f} GFLOP/s, {rate / most:.0%} of the peak of {most / 1e9:.0f}.")
+
+
+def foreign(scratch: Path) -> None:
+    photo, rows = sized(scratch, 640, 480), {}
+    for name, model in (("The peer", str(scratch / "peer")), ("DPT-Large", "Intel/dpt-large")):
+        theirs, *ours = (
+            median(apart(warm_seconds, photo, model, *options))
+            for options in ([None], [{}, "none"], [{}, "snap"])
+        )
+        rows[name] = [f"{theirs:.2f}", *(f"{theirs / took:.1f}×" for took in ours)]
+    show("Other models, warm", ["`transformers`, s", "Our speed", "With `snap`"], rows)
 
 
 def commands(scratch: Path, photo: Path, times: int) -> dict[str, Cost]:
@@ -157,7 +188,7 @@ def many(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (warm, command, large, many)}
+    parts = {part.__name__: part for part in (warm, foreign, command, large, many)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     chosen = parser.parse_args().parts

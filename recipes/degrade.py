@@ -35,6 +35,43 @@ def degrade(log_depth: np.ndarray, is_disparity: bool, rng: np.random.Generator)
     return log_depth
 
 
+def modelled(log_depth: np.ndarray, is_disparity: bool, rng: np.random.Generator) -> np.ndarray:
+    """What a strong model gives for a large photo. Its edges are crisp and aliased at its own
+    size, up to a cell off, and mostly outside the near object. Most often it has been enlarged."""
+    shape, cell = log_depth.shape, 1.5 * 3.5 ** rng.random()
+    if radius := round(cell * rng.uniform(0, 0.6)):
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+        log_depth = cv2.erode(log_depth, disc)
+    y, x = (
+        axis + cell * rng.uniform(0, 0.45) * _noise(shape, rng, rng.uniform(12, 70))
+        for axis in np.indices(shape, np.float32)
+    )
+    log_depth = cv2.remap(log_depth, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+    sign = -1 if is_disparity else 1
+    values = cv2.GaussianBlur(np.exp(sign * log_depth), (0, 0), cell * 0.1 * 12 ** rng.random())
+    values = cv2.resize(values, [round(side / cell) for side in shape[::-1]])
+    if rng.random() < 0.7:
+        values = cv2.resize(values, shape[::-1])
+    step = np.float32(0.001 * 12 ** rng.random() ** 2)
+    return np.rint(sign * np.log(values) / step) * step
+
+
+def phone_like(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A large photo seen up close: soft, dim in places, grainy, sharpened and compressed."""
+    shape = photo.shape[:2]
+    soft = cv2.GaussianBlur(photo.astype(np.float32), (0, 0), 0.4 * 4 ** rng.random())
+    if rng.random() < 0.5:  # an outline that fades must be carried on from where it shows
+        faded = (_noise(shape, rng, rng.uniform(15, 60)) + rng.uniform(-0.5, 1)).clip(0, 0.95)
+        soft += faded[..., None] * (cv2.blur(soft, (25, 25)) - soft)
+    blotches = _noise(shape, rng, 4)[..., None] * rng.normal(0, 0.4, 3).astype(np.float32)
+    grain = _noise(shape, rng, rng.uniform(1, 3))[..., None] + blotches
+    soft = soft * rng.uniform(0.35, 1.1) + 7 * rng.random() ** 2 * grain
+    soft += rng.uniform(0, 1) * (soft - cv2.GaussianBlur(soft, (0, 0), 1.5))
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 98))]
+    packed = cv2.imencode(".jpg", soft.clip(0, 255).astype(np.uint8), quality)[1]
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+
+
 def downsampled(
     log_depth: np.ndarray,
     factor: float,

@@ -1,7 +1,7 @@
 """Train the `snap` refiner on exact depth that is damaged, and on a real model's output.
 
-python recipes/snap.py runs/snap --scenes data/scenes/scenes.csv --unseen data/unseen/scenes.csv \
-    --real data/middlebury.csv --model runs/stock
+python recipes/snap.py runs/snap --scenes data/free/scenes.csv \
+    --real data/middlebury_whole.csv data/middlebury_held.csv
 """
 
 import argparse
@@ -11,12 +11,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from degrade import AVERAGED, SAMPLED, degrade, downsampled, quantised
+from degrade import AVERAGED, SAMPLED, degrade, downsampled, modelled, phone_like, quantised
 from snap_loss import WEIGHTS, loss_terms
 from torch import Tensor
 from torch.utils.data import default_collate
 
-from crispdepth import Model, load
+from crispdepth import Model, load, read_depth
 from crispdepth.data.manifest import read_manifest
 from crispdepth.data.pair import Pair
 from crispdepth.models.folder import save_weights
@@ -31,15 +31,28 @@ from crispdepth.training.fitting import Task, fit
 
 BATCH, CROP, FIELD = 10, 96, 144
 """Damage is done to a field that is wider than the crop."""
-REAL_SHARE = 0.35
+REAL_SHARE = 0.4
+PREDICTED_SCENES = 120
 KINDS = {
-    "exact": 0.08,
+    "exact": 0.05,
     "plane": 0.01,
     "averaged": 0.5,
-    "sampled": 0.07,
-    "rough": 0.17,
-    "predicted": 0.17,
+    "sampled": 0.04,
+    "rough": 0.22,
+    "modelled": 0.11,
+    "predicted": 0.07,
 }
+"""Shares of a batch."""
+EARLY_KINDS = KINDS | {
+    "exact": 0.06,
+    "averaged": 0.47,
+    "sampled": 0.05,
+    "rough": 0.1,
+    "modelled": 0.22,
+    "predicted": 0.09,
+}
+EARLY_STEPS = 16500
+"""These steps have the early shares, with less of the worst damage."""
 TOLD = 0.85
 """The share of averaged inputs that are said to be so. From the rest it learns to tell."""
 
@@ -62,11 +75,16 @@ def read_scene(pair: Pair) -> Scene:
     return Scene(photo.pixels, fill_holes(log_depth), ~np.isnan(log_depth), steps)
 
 
-def with_prediction(scene: Scene, model: Model) -> Scene:
-    """The target has the true edges and the model's own values: its layout is not to be changed."""
-    depth = model.predict(scene.photo, refiner="none")
+def with_prediction(scene: Scene, model: Model, file: Path) -> Scene:
+    """The target has the true edges and the model's own values: its layout is not to be changed.
+    The prediction is kept in `file`."""
+    if not file.exists():
+        model.predict(scene.photo, refiner="none").save(file)
+    depth = read_depth(file)
     predicted = to_log_depth(depth.values, depth.valid, depth.kind)[0]
-    truth = scene.log_depth * np.float32(np.clip(predicted.std() / scene.log_depth.std(), 0.5, 3))
+    truth = scene.log_depth * np.float32(
+        np.clip(predicted.std() / (scene.log_depth.std() + 1e-6), 0.5, 3)
+    )
     trust = 1.01 - cv2.dilate(
         (foreground_label(scene.log_depth)[1] > 0.4).astype(np.float32), np.ones((7, 7))
     )
@@ -104,6 +122,7 @@ def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarra
     gain *= 1 if scene.log_depth[::16, ::16].std() > 0.12 else 2
     log_depth, predicted = (log_depth - middle) * gain, (predicted - middle) * gain
     is_disparity = scene.is_disparity if kind == "predicted" else rng.random() < 0.25
+    is_disparity |= kind == "modelled" and rng.random() < 0.6
     if kind == "plane":
         log_depth = np.tensordot(rng.normal(0, 0.002, 2), np.indices(log_depth.shape), 1).astype(
             np.float32
@@ -115,6 +134,8 @@ def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarra
         small = quantised(
             np.where(known | (rng.random() < 0.5) | ~known.any(), log_depth, np.nan), rng
         )
+    elif kind == "modelled":
+        small = modelled(log_depth, is_disparity, rng)
     elif kind == "rough":
         small = degrade(log_depth, is_disparity, rng)
     else:
@@ -133,8 +154,10 @@ def example(scene: Scene, kind: str, rng: np.random.Generator) -> list[np.ndarra
         log_depth[None],
         known[None] * np.float32(0.7 if kind in ("rough", "predicted") else 1.5),
     ]
+    if rng.random() < (0.55 if kind == "modelled" else 0.1):
+        photo = phone_like(photo, rng)
     return [
-        photometric_augmentation(photo[crop], rng, 0.15),
+        photometric_augmentation(photo[crop], rng, 0.05),
         about,
         *flags.reshape(2, 1, 1, 1),
         *(plane[:, *crop] for plane in maps),
@@ -147,18 +170,24 @@ def batch_terms(network: Snap, batch: list[Tensor]) -> dict[str, Tensor]:
     return loss_terms(network(inputs), truth, known, averaged, told)
 
 
-def main(output: Path, scenes: Path, unseen: Path, real: Path, model: str, steps: int) -> None:
-    """`unseen` holds rendered scenes that `model` was not trained on."""
-    base = load(model)
-    rendered, fresh, photographed = (
-        list(map(read_scene, read_manifest(manifest))) for manifest in (scenes, unseen, real)
-    )
-    exact = [rendered, photographed]
-    predicted = [[with_prediction(scene, base) for scene in part] for part in (fresh, photographed)]
+def main(output: Path, scenes: Path, real: list[Path], model: str, steps: int) -> None:
+    """`model` must not have been trained on any of the scenes."""
+    base, kept = load(model), output / "predictions"
+    kept.mkdir(parents=True, exist_ok=True)
+    parts = read_manifest(scenes), [pair for manifest in real for pair in read_manifest(manifest)]
+    exact = [list(map(read_scene, pairs)) for pairs in parts]
+    predicted = [
+        [
+            with_prediction(scene, base, kept / f"{pair.image.stem}.exr")
+            for pair, scene in zip(pairs[:PREDICTED_SCENES], part, strict=False)
+        ]
+        for pairs, part in zip(parts, exact, strict=True)
+    ]
 
     def draw(number: int) -> list[Tensor]:
         rng, examples = np.random.default_rng(number), []
-        for kind in rng.choice(list(KINDS), BATCH, p=list(KINDS.values())):
+        shares = EARLY_KINDS if number < EARLY_STEPS else KINDS
+        for kind in rng.choice(list(shares), BATCH, p=list(shares.values())):
             pool = (predicted if kind == "predicted" else exact)[int(rng.random() < REAL_SHARE)]
             examples.append(example(pool[rng.integers(len(pool))], kind, rng))
         return default_collate(examples)
@@ -173,8 +202,8 @@ def main(output: Path, scenes: Path, unseen: Path, real: Path, model: str, steps
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    for name in ("--scenes", "--unseen", "--real"):
-        parser.add_argument(name, type=Path, required=True)
-    parser.add_argument("--model", required=True)
-    parser.add_argument("--steps", type=int, default=33000)
+    parser.add_argument("--scenes", type=Path, required=True)
+    parser.add_argument("--real", type=Path, nargs="+", required=True)
+    parser.add_argument("--model", default="Intel/dpt-large")
+    parser.add_argument("--steps", type=int, default=30000)
     main(**vars(parser.parse_args()))

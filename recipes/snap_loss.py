@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from crispdepth.nn.layers import local_extremes
 from crispdepth.nn.losses import gradient_matching
 from crispdepth.refiners.snap.network import SnapOutput
 
@@ -34,6 +35,12 @@ def _outline_loss(output: SnapOutput, truth: Tensor, known: Tensor) -> Tensor:
     return ((total - 2 * hits) / (total + 30)).mean()
 
 
+def _is_thin(truth: Tensor) -> Tensor:
+    """Near things under 7 px wide. Where their place is in doubt they would be dropped."""
+    grown = local_extremes(truth, (1, 2))[1][:, 1:] + truth
+    return local_extremes(grown, (1, 2))[0][:, 1:] + grown - truth > 0.05
+
+
 def loss_terms(
     output: SnapOutput, truth: Tensor, known: Tensor, averaged: Tensor, told: Tensor
 ) -> dict[str, Tensor]:
@@ -43,10 +50,13 @@ def loss_terms(
         evidence = (far.abs() - near.abs()) / (0.003 + 0.02 * output.spread)
         is_near = (output.foreground.clamp(-4, 4) + evidence).sigmoid()
         stakes = known * ((far.abs() - near.abs()).abs() / 0.1).clamp_max(1)
+        stakes = stakes * (1 + _is_thin(truth))
         weight = known / (0.1 + output.spread)
     foreground = sum(
         share * F.binary_cross_entropy_with_logits(logit, is_near, stakes)
-        for share, logit in ((0.3, output.first_logit), (0.7, output.foreground))
+        for share, logit in zip(
+            (0.15, 0.25, 0.6), [*output.earlier, output.foreground], strict=True
+        )
     )
     return {
         "surface": (torch.lerp(far.abs(), near.abs(), is_near) * weight).mean(),

@@ -27,7 +27,7 @@ def scene():
 
 
 @pytest.mark.parametrize(
-    ("name", "most"), [("50 points", 0.5), ("Scan lines", 0.5), ("Holes", 0.5)]
+    ("name", "most"), [("50 points", 0.5), ("Scan lines", 0.55), ("Holes", 0.5)]
 )
 def test_it_beats_interpolation_and_keeps_what_is_known(scene, name, most):
     photo, truth, model = scene

@@ -1,5 +1,6 @@
 """Bokeh, clouds and 3D photos, on scenes whose answer is known."""
 
+import importlib
 import json
 
 import av
@@ -15,7 +16,6 @@ from two_layers import TwoLayers
 
 import crispdepth
 from crispdepth import Camera, Depth, effects
-from crispdepth.effects import layers
 from crispdepth.io.light import to_codes, to_linear
 
 RED, GREEN = (np.full((160, 200, 3), each, np.uint8) for each in ((255, 0, 0), (0, 200, 0)))
@@ -72,7 +72,7 @@ def test_a_closed_lens_and_a_still_camera_change_nothing(seed, rows, columns):
 def test_tiles_leave_no_seam(monkeypatch):
     scene = TwoLayers(*(cv2.resize(each, (500, 400)) for each in (data.astronaut(), data.coffee())))
     whole = effects.bokeh(scene.view(), scene.depth, BACKGROUND, 3)
-    monkeypatch.setattr(layers, "_TILE", 64)
+    monkeypatch.setattr(importlib.import_module("crispdepth.effects.bokeh"), "_TILE", 64)
     np.testing.assert_allclose(
         effects.bokeh(scene.view(), scene.depth, BACKGROUND, 3), whole, atol=2
     )
@@ -90,19 +90,43 @@ def test_coverage_is_the_share_of_the_surface_in_z():
     assert np.abs(effects.coverage(PLAIN.view(), PLAIN.depth) - wanted).max() < 0.05
 
 
-def test_bokeh_keeps_the_profile_and_drops_the_place(cli, files):
+@pytest.mark.parametrize("name", ["out.jpg", "out.png"])
+def test_bokeh_keeps_the_camera_and_drops_what_is_private(cli, files, name):
     profile, exif = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), Image.Exif()
-    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSAltitude] = 5
-    exif[ExifTags.Base.Orientation] = 6
+    tags = ExifTags.Base
+    kept = {tags.LensModel: "50mm", tags.DateTimeOriginal: "2020:01:02 03:04:05"}
+    private = {tags.BodySerialNumber: "secret", tags.MakerNote: b"secret"}
+    exif.get_ifd(ExifTags.IFD.Exif).update(kept | private)
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "secret"
+    exif.update({tags.Orientation: 6, tags.Model: "R5", tags.Artist: "secret"})
     Image.fromarray(np.rot90(TEXTURED.view())).save("b.JPG", icc_profile=profile, exif=exif)
     for _ in range(2):
-        cli("bokeh", "b.JPG", "--depth", "a.exr", "--focus", "100, 80", "-o", "out.jpg")
-    with Image.open("out.jpg") as found:
-        assert (found.size, found.info["icc_profile"], dict(found.getexif())) == (
-            (200, 160),
-            profile,
-            {},
+        cli("bokeh", "b.JPG", "--depth", "a.exr", "--focus", "100, 80", "-o", name)
+    with Image.open(name) as result:
+        assert (result.size, result.info["icc_profile"]) == ((200, 160), profile)
+        assert (result.getexif()[tags.Model], result.getexif().get(tags.Orientation)) == (
+            "R5",
+            None,
         )
+        assert result.getexif().get_ifd(ExifTags.IFD.Exif) == kept
+    assert b"secret" not in (files / name).read_bytes()
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.tif"])
+def test_bokeh_keeps_sixteen_bits(cli, files, name):
+    codes = np.uint16(TEXTURED.view()) * 256 + np.uint16(np.indices((160, 200, 3))[1])
+    cv2.imwrite("deep.png", codes)
+    cli("bokeh", "deep.png", "--depth", "a.exr", "--focus", "100,80", "-o", name)
+    inside = TEXTURED.distance < -12
+    np.testing.assert_array_equal(cv2.imread(name, cv2.IMREAD_UNCHANGED)[inside], codes[inside])
+
+
+def test_bokeh_takes_a_folder(cli, files):
+    (files / "shoot").mkdir()
+    for name in ("one.JPG", "two.png"):
+        Image.open("a.png").save(files / "shoot" / name)
+    cli("bokeh", "shoot", "-o", "out", "--quality", "fast")
+    assert sorted(path.stem for path in (files / "out").iterdir()) == ["one_bokeh", "two_bokeh"]
 
 
 def test_each_eye_sees_around_the_subject_and_only_background_fills_in():

@@ -12,6 +12,8 @@ from transformers.models.zoedepth import image_processing_pil_zoedepth
 
 import crispdepth
 from crispdepth import Camera, CrispdepthError
+from crispdepth.models.checkpoint import Checkpoint
+from crispdepth.runtime.openvino_session import OpenVinoSession
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 1, "image_size": 64}
 LEVELS = {"out_indices": [1, 2, 3, 4], "reshape_hidden_states": False}
@@ -123,10 +125,53 @@ def test_a_family_matches_its_own_processing(tmp_path, photo, monkeypatch, famil
 
 
 @pytest.mark.parametrize("family", [depth_anything, dpt, glpn, zoedepth])
+def test_the_tuned_runtime_agrees_with_torch_at_any_size(tmp_path, photo, family, monkeypatch):
+    save(tmp_path, *family())
+    plain, _ = (crispdepth.load(tmp_path, runtime=name) for name in ("torch", "tuned"))
+    monkeypatch.delattr(Checkpoint, "network")  # a second load needs only the cache
+    tuned = crispdepth.load(tmp_path, runtime="tuned")
+    for pixels, factor in ((photo, 1), (np.rot90(photo)[:70], 1.5)):
+        ours, theirs = (
+            model.at_resolution(factor)(pixels, None, "none").values for model in (tuned, plain)
+        )
+        assert_same_map(ours, theirs)
+        assert len(np.unique(ours)) > 0.3 * len(np.unique(theirs))
+
+
+def test_a_network_that_disagrees_stays_in_torch(tmp_path, photo, monkeypatch, caplog):
+    save(tmp_path, *dpt())
+    monkeypatch.setenv("CRISPDEPTH_CACHE", str(tmp_path / "cache"))
+    run = OpenVinoSession.__call__
+    monkeypatch.setattr(
+        OpenVinoSession,
+        "__call__",
+        lambda self, **inputs: {"depth": 1.1 * run(self, **inputs)["depth"]},
+    )
+    models = [crispdepth.load(tmp_path, runtime=name) for name in ("torch", "tuned", "tuned")]
+    expected, *others = (model(photo, refiner="none").values for model in models)
+    np.testing.assert_array_equal(others, [expected] * 2)
+    assert caplog.text.count("runs in torch") == 1
+
+
+def test_a_size_that_the_trace_cannot_take_runs_in_torch(tmp_path, photo):
+    save(tmp_path, *dpt_on_dino())
+    models = [crispdepth.load(tmp_path, kind="metric", runtime=name) for name in ("tuned", "torch")]
+    for rows, columns in ((70, 84), (70, 98), (80, 112)):
+        assert_same_map(*(model(photo[:rows, :columns], None, "none").values for model in models))
+
+
+def test_a_batch_gives_what_single_photos_do(tmp_path, photo):
+    save(tmp_path, *depth_anything())
+    model, photos = crispdepth.load(tmp_path), [photo, photo[::-1], photo[:, :50]]
+    for depth, pixels in zip(model.predict_photos(photos, None, "none"), photos, strict=True):
+        np.testing.assert_allclose(depth, model(pixels, refiner="none"), rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", [depth_anything, dpt, glpn, zoedepth])
 def test_a_family_runs_at_another_resolution(tmp_path, photo, family):
     save(tmp_path, *family())
     model, widths = crispdepth.load(tmp_path), []
-    model.network.register_forward_pre_hook(
+    model.session.graph.network.register_forward_pre_hook(
         lambda _, __, given: widths.append(given["pixel_values"].shape[3]), with_kwargs=True
     )
     for each in (model.at_resolution(2), model):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -126,3 +127,22 @@ def test_a_file_on_another_drive_is_named_by_its_whole_path(tmp_path, monkeypatc
         patch.setattr(os.path, "relpath", across_drives)
         write_manifest(tmp_path / "m.csv", [{"image": tmp_path / "a.png"}])
     assert (tmp_path / "a.png").as_posix() in (tmp_path / "m.csv").read_text()
+
+
+def test_best_gives_a_function_of_one_size_more_detail_and_no_seam():
+    """The function sees 48×64 pixels, and gives each call its own scale and shift."""
+    rng, (rows, columns) = np.random.default_rng(0), np.indices((480, 640))
+    truth = 40 + rows / 4 + 30 * (np.sin(columns / 7) > 0) * (rows < 240)
+
+    def function(pixels):
+        small = cv2.resize(np.float32(pixels[..., 0]), (64, 48), interpolation=cv2.INTER_AREA)
+        return small * rng.uniform(0.5, 2) + rng.uniform(0, 50)
+
+    errors = {}
+    for quality in ("balanced", "best"):
+        model = crispdepth.wrap(function, "disparity", quality)
+        values = model.predict(np.uint8(np.dstack([truth] * 3)), refiner="none").values
+        fitted = np.polyval(np.polyfit(values.ravel(), truth.ravel(), 1), values)
+        errors[quality] = np.abs(fitted - truth)[:240].mean()
+        assert np.abs(np.diff(fitted[270:], axis=1)).max() < 0.2
+    assert errors["best"] < 0.9 * errors["balanced"]

@@ -106,14 +106,29 @@ def test_edges(rendered, tmp_path, monkeypatch):
 
 
 def test_snap(rendered, tiny_models, tmp_path):
-    recipe_module("snap").main(tmp_path, rendered, rendered, rendered, str(tiny_models.relative), 1)
+    recipe_module("snap").main(tmp_path, rendered, [rendered], str(tiny_models.relative), 1)
     assert_trained(tmp_path, "snap")
+
+
+def test_free_photos(rendered, tmp_path):
+    recipe_module("free_photos").main(tmp_path, rendered)
+    assert len(list(tmp_path.iterdir())) == 10
 
 
 def test_outline(rendered, tmp_path):
     large = write_scenes(tmp_path / "large", 1, seed=3, size=(640, 704))
     recipe_module("outline").main(tmp_path / "run", large, [rendered], 1)
     assert_trained(tmp_path / "run", "outline")
+
+
+def test_matting(masked, tmp_path):
+    for photo, mask in zip(*(sorted(folder.iterdir()) for folder in masked), strict=True):
+        Image.open(photo).save(tmp_path / f"{photo.stem}.jpg")
+        Image.fromarray(np.pad(np.full((200, 200), 255, np.uint8), ((60, 60), (76, 76)))).save(
+            tmp_path / f"{mask.stem}_mask.png"
+        )
+    recipe_module("matting").main(tmp_path, tmp_path / "run", 2, 1)
+    assert_trained(tmp_path / "run", "matting")
 
 
 def test_interpolator(rendered, tmp_path):

@@ -120,7 +120,7 @@ def test_holes_stay_and_do_not_bleed_unless_filled(factor):
     theirs = Depth(np.where(hole, 0, truth)[::factor, ::factor], "metric")
     kept, filled = (refine(photo, theirs, fill=fill).values for fill in (False, True))
     assert (np.isnan(kept) == hole).all()
-    assert (kept[~hole] == filled[~hole]).all()
+    np.testing.assert_array_equal(filled[~hole], (truth if factor == 1 else kept)[~hole])
     np.testing.assert_allclose(filled[44:76, 52:84], 1, rtol=0.005)
 
 
@@ -239,3 +239,17 @@ def test_snap_tells_an_averaged_map_from_a_sampled_one(monkeypatch):
         small = cv2.resize(frame.depth.values, (64, 48), interpolation=method)
         crispdepth.refine(frame.photo, Depth(small, "metric"))
     assert verdicts == [True, False]
+
+
+def test_a_straight_edge_stays_straight_in_a_large_grainy_photo():
+    rows, columns = np.indices((1500, 2000), np.float32)
+    is_near = (columns > 900 + 0.21 * rows) | (np.abs(columns - 500 - 0.1 * rows) < 5)
+    grain = cv2.resize(np.random.default_rng(0).normal(0, 8, (750, 1000, 3)), (2000, 1500))
+    photo = np.uint8(100 + 8 * is_near[..., None] + grain)
+    soft = cv2.resize(cv2.GaussianBlur(np.float32(1 + is_near), (0, 0), 2), (333, 250))
+    sharp = crispdepth.refine(photo, Depth(soft, "disparity"), runtime="tuned").values
+    places = (sharp[:, 800:] < 1.5).sum(1)
+    assert np.abs(places - (100.5 + 0.21 * rows[:, 0])).mean() < 1.5
+    assert np.abs(places - np.polyval(np.polyfit(rows[:, 0], places, 1), rows[:, 0])).mean() < 0.6
+    assert (sharp[:, :800].max(1) > 1.5).all()
+    assert (np.abs(sharp[:, 800:] - 1.5) < 0.3).sum(1).mean() < 0.2

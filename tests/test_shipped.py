@@ -19,6 +19,7 @@ from crispdepth.camera import Camera
 from crispdepth.curation.assessing import Assessor, load_pair
 from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth
+from crispdepth.effects.outline import soft_outline
 from crispdepth.evaluation.protocols import align
 from crispdepth.metrics.accuracy import standard_errors
 from crispdepth.metrics.boundary import boundary_f1, step_pixels
@@ -67,9 +68,27 @@ def test_indoor_and_its_metres(scene):
 
 def test_metric_and_its_lens(scene):
     depth = crispdepth.load("metric", runtime="tuned").predict(scene.photo)
-    assert depth.camera.fx == pytest.approx(-1, rel=0.04)
+    assert depth.camera.fx == pytest.approx(639, rel=0.04)
     scale = np.nanmedian(depth.values / scene.truth) * FOCAL / depth.camera.fx
-    assert scale == pytest.approx(-1, rel=0.04)
+    assert scale == pytest.approx(1.46, rel=0.04)
+
+
+def test_completion(scene, general):
+    is_kept = np.random.default_rng(0).random(scene.truth.shape) < 500 / scene.truth.size
+    filled = crispdepth.refine(scene.photo, scene.depth.without(~is_kept), True, model=general)
+    assert standard_errors(filled.values, scene.truth)["abs_rel"] == pytest.approx(0.0166, rel=0.06)
+
+
+def test_matting():
+    """The astronaut's hair, from a mask that is 4 px too wide."""
+    photo = np.ascontiguousarray(data.astronaut()[:128, 130:322])
+    truth = cv2.medianBlur(np.uint8(photo[..., 2] < 130), 9)
+    truth[70:, 45:140] = 1
+    wide = cv2.dilate(truth, np.ones((9, 9), np.uint8)) > 0
+    errors = [
+        np.abs(alpha - np.float32(truth))[:70].mean() for alpha in (soft_outline(photo, wide), wide)
+    ]
+    assert errors[0] / errors[1] == pytest.approx(0.237, rel=0.15)
 
 
 def test_snap(scene):

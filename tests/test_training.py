@@ -9,8 +9,8 @@ import torch
 
 import crispdepth
 from crispdepth import CrispdepthError, Depth
-from crispdepth.data.checking import in_threads
 from crispdepth.data.manifest import read_manifest, write_manifest
+from crispdepth.io.threads import in_threads
 from crispdepth.sharpedge.boundary import Surfaces
 from crispdepth.sharpedge.design import Design
 from crispdepth.sharpedge.losses import WEIGHTS, _height_loss

@@ -18,7 +18,7 @@ from crispdepth.cli import predict
 from crispdepth.io.clips import open_clip
 from crispdepth.io.light import to_linear
 from crispdepth.io.photo import read_photo
-from crispdepth.video import Steadier, read_depth_clip
+from crispdepth.video import Steadier, read_depth_clip, steadied
 
 SCENE = cv2.GaussianBlur(data.astronaut()[::3, ::3], (0, 0), 1)
 TIMES = [0, 40, 80, 200, 230, 500]
@@ -126,12 +126,12 @@ def test_an_interrupt_leaves_no_file(cli, monkeypatch):
     write("a.mp4", frames())
     calls = iter([0, 0, 0])
 
-    def steady(self, photo, depth):
+    def steady(self, depth, motion):
         if next(calls, None) is None:
             raise SystemExit(0)
         return depth
 
-    monkeypatch.setattr(Steadier, "__call__", steady)
+    monkeypatch.setattr(Steadier, "follow", steady)
     cli("predict", "a.mp4", "-o", "out", "--format", "mp4,mkv,npy")
     assert os.listdir("out") == []
 
@@ -261,3 +261,15 @@ def test_metres_follow_a_camera_that_advances():
             cv2.warpAffine(SCENE, zoom, (170, 170)), Depth(np.full((170, 170), 1.02**-at), "metric")
         )
     assert np.median(found.values) == pytest.approx(1.02**-24, rel=0.06)
+
+
+def test_a_patch_that_pops_for_one_frame_is_removed_and_one_that_stays_is_kept():
+    pictures, patch = frames(7), np.s_[10:30, 20:40]
+    maps = [2 + picture[..., 0] / 200 for picture in pictures]
+    maps[2][patch] = 30
+    for values in maps[4:]:
+        values[patch] = 1
+    pairs = zip(pictures, (Depth(values, "metric") for values in maps), strict=True)
+    medians = [np.median(depth.values[patch]) for depth, _ in steadied(pairs)]
+    assert 2 < min(medians[:4]) <= max(medians[:4]) < 3.4
+    assert medians[4:] == pytest.approx([1, 1, 1], rel=0.15)

@@ -1,4 +1,4 @@
-"""Make this folder's pictures from scikit-image's CC0 photos.
+"""Make this folder's pictures from scikit-image's CC0 and public-domain photos.
 
 python docs/gallery/make.py
 """
@@ -36,8 +36,21 @@ def downsampled(picture: np.ndarray) -> np.ndarray:
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
 
 
+def hair(model: crispdepth.Model, photo: np.ndarray, top: int, left: int) -> np.ndarray:
+    depth = model.predict(photo)
+    cut = effects.cut_out(photo, depth)
+    alpha = cut[..., 3:] / 255
+    over_green = alpha * cut[..., :3] + (1 - alpha) * [40, 170, 90]
+    panels = photo, 255 * alpha.repeat(3, 2), over_green, effects.bokeh(photo, depth, aperture=3.5)
+    strip = np.hstack([np.uint8(panel[top:, left:][:130, :170]) for panel in panels])
+    return cv2.resize(strip, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+
+
 def main() -> None:
     model = crispdepth.load(quality="best")
+    portraits = (data.astronaut(), 5, 140), (read_photo(data.camera()).pixels, 50, 135)
+    strips = [hair(model, *portrait) for portrait in portraits]
+    Image.fromarray(np.vstack(strips)).save(FOLDER / "hair.jpg", quality=90)
     for name in ("camera", "coffee", "chelsea"):
         photo = read_photo(getattr(data, name)()).pixels
         depth = model.predict(photo)

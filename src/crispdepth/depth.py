@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from crispdepth.camera import Camera
 from crispdepth.errors import CrispdepthError
@@ -20,7 +21,7 @@ from crispdepth.io.formats import format_for
 from crispdepth.io.phone_depth import embedded_depth
 from crispdepth.io.photo import Photo, PhotoLike, open_image, read_photo
 from crispdepth.io.preview import draw_preview
-from crispdepth.io.writing import write_array
+from crispdepth.io.writing import encoded, write_array
 from crispdepth.normals import unit_vectors
 
 Kind = Literal["metric", "relative", "disparity", "affine"]
@@ -106,6 +107,16 @@ class Depth:
 
     def __repr__(self) -> str:
         return f"Depth(kind={self.kind!r}, camera={self.camera!r})"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.values, dtype, copy=copy)
+
+    def _repr_png_(self) -> bytes:
+        return encoded(draw_preview(self.inverse, self.kind, None, longest=800), "PNG")
+
+    def to_pil(self) -> Image.Image:
+        """An 8-bit grey picture of inverse depth, white near. Missing pixels are black."""
+        return Image.fromarray(encodings.pack_controlnet(self.inverse)).getchannel(0)
 
     @property
     def extras(self) -> set[str]:

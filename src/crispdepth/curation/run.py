@@ -9,11 +9,12 @@ import numpy as np
 from crispdepth.curation.assessing import Assessment, Assessor, LoadedPair, load_pair, shared_offset
 from crispdepth.curation.outputs import PAGE, Journal, check_folder, write_mask, write_tables
 from crispdepth.curation.report import Outcome, page, pair_pictures
-from crispdepth.data.checking import check_pairs, in_threads
+from crispdepth.data.checking import check_pairs
 from crispdepth.data.manifest import open_manifest
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io.atomic import locked
 from crispdepth.io.results import write_result
+from crispdepth.io.threads import in_threads
 from crispdepth.nn.device import find_device
 from crispdepth.sharpedge.sacf import GAMMA
 

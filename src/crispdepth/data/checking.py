@@ -1,35 +1,15 @@
 """Read every pair of a manifest once, so that no fault shows only hours into a run."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
 import numpy as np
 
 from crispdepth.camera import Camera
 from crispdepth.data.manifest import Manifest
 from crispdepth.data.pair import Pair, read_map
 from crispdepth.errors import CrispdepthError, Report
+from crispdepth.io.threads import in_threads
 
 FACTS = np.dtype([("has_depth", "?"), ("is_metric", "?"), ("shape", "i4", 2), ("zoom", "f8")])
 """Of a pair. `zoom` is `Camera.zoom`, or NaN where the lens is unknown."""
-_WORKERS = min(8, os.cpu_count() or 1)
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. Unlike `Executor.map`, it runs only a few items ahead."""
-    with ThreadPoolExecutor(_WORKERS) as pool:
-        waiting: deque[Future[Result]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > _WORKERS:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
 
 
 def check_pairs(manifest: Manifest, report: Report) -> np.ndarray:

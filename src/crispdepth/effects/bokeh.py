@@ -7,8 +7,6 @@ focus is then laid over that through its matte.
 """
 
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import cv2
@@ -25,15 +23,15 @@ from crispdepth.effects.layers import (
 from crispdepth.effects.matting import (
     MASK_PIXELS,
     SUBJECT_DEPTH,
-    backdrop,
     check_focus,
     place_of,
-    soft_outline,
     subject_mask,
-    unmixed,
 )
+from crispdepth.effects.outline import soft_outline, softness
+from crispdepth.effects.unmixing import backdrop, unmixed
 from crispdepth.io.light import srgb_curve, to_linear
 from crispdepth.io.photo import PhotoLike
+from crispdepth.io.threads import in_threads
 from crispdepth.nn.grid import Tile, tiles
 from crispdepth.nn.ops import ARRAYS
 
@@ -82,6 +80,8 @@ def blurred_codes(
     is_edge = ARRAYS.dilate((np.abs(blur) < _SHARP).view(np.uint8), 1).astype(bool)
     is_edge &= ARRAYS.dilate((blur < -_SOFT).view(np.uint8), 1) > 0
     alpha = soft_outline(pixels, is_ahead, is_edge)
+    if alpha.shape == near.shape:  # the depth alone then draws a hard outline best
+        is_edge &= softness(alpha, is_ahead) == 1
 
     light = to_linear(ARRAYS.resize(codes, near.shape, "area"))
     scene = backdrop(light, near, ARRAYS.resize(alpha, near.shape, "area"), is_ahead, is_edge)
@@ -93,9 +93,8 @@ def blurred_codes(
     small = srgb_curve(soft), srgb_curve(scene.light), detail, scene.band * (1 - veil)
 
     result = np.empty_like(codes)
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        finish = partial(_finish_tile, result, codes, alpha, small)
-        list(pool.map(finish, tiles(alpha.shape, _TILE, _TILE_MARGIN)))
+    finish = partial(_finish_tile, result, codes, alpha, small)
+    list(in_threads(finish, tiles(alpha.shape, _TILE, _TILE_MARGIN)))
     return result
 
 
@@ -134,7 +133,7 @@ def _finish_tile(
     signal, detail, band = upsampled(small[0]), upsampled(small[2]), upsampled(small[3])
     if detail.max() > 0.004:
         signal += detail[..., None] * (own / np.float32(most) - upsampled(small[1]))
-    if (is_band := band > 0).any():
+    if (is_band := (band > 0) & (alpha[outer][inner] > 0)).any():
         sharp = codes[outer] / np.float32(most)
         back, behind = unmixed(sharp, alpha[outer])[1][inner][is_band], signal[is_band]
         share = alpha[outer][inner][is_band, None]

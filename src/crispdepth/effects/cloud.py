@@ -42,14 +42,18 @@ def point_cloud(
         faces = _faces(z, stride)
         if not len(faces):
             raise CrispdepthError("the depth is too sparse for a mesh; write points")
-        kept = np.bincount(faces.ravel(), minlength=kept.size).reshape(kept.shape) > 0
+        kept[:] = False
+        kept.put(faces, True)
         faces = (np.cumsum(kept, dtype=np.int32) - 1)[faces]
-    v, u = (indices * stride for indices in np.nonzero(kept))
-    rays = camera.rays(v, u, z.shape)
+
+    def at_points(values: np.ndarray) -> np.ndarray:
+        return values[::stride, ::stride].reshape(kept.size, -1).compress(kept.ravel(), 0)
+
+    v, u = (indices.astype(np.float32) * stride for indices in np.nonzero(kept))
     places = np.stack([(u + 0.5) / columns, 1 - (v + 0.5) / rows], 1)
-    points = (rays * z[v, u, None]).astype(np.float32)
-    normals = depth.normals[v, u] if mesh and depth.normals is not None else None
-    return Cloud(points, pixels[v, u], faces, places, pixels, normals)
+    points = (camera.rays(v, u, z.shape) * at_points(z)).astype(np.float32, copy=False)
+    normals = at_points(depth.normals) if mesh and depth.normals is not None else None
+    return Cloud(points, at_points(pixels), faces, places, pixels, normals)
 
 
 def own_camera(photo: Photo, depth: Depth) -> Camera:
@@ -66,7 +70,7 @@ def _distances(depth: Depth, ratio: float | None) -> np.ndarray:
             raise CrispdepthError(
                 f"--ratio is for disparity and affine depth, but this depth is {depth.kind}"
             )
-        known = z[~np.isnan(z)]  # renderers put their sky at 1e10
+        known = z[~np.isnan(z)][:: 1 + z.size // 1_000_000]  # renderers put their sky at 1e10
         return np.where(z < _ENDLESS * np.quantile(known, 0.02), z, np.nan) if known.size else z
     if ratio is None or not 1 < ratio < _ENDLESS:
         raise CrispdepthError(
@@ -82,14 +86,19 @@ def _faces(z: np.ndarray, stride: int) -> np.ndarray:
     """Two triangles for each cell, facing the camera, unless a step or a hole is under them."""
     log_depth = np.log(z)
     sampled = log_depth[::stride, ::stride]
-    index = np.arange(sampled.size, dtype=np.int32).reshape(sampled.shape)
-    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, :-1], index[1:, 1:]
-    faces = np.stack([a, c, b, b, c, d], 2).reshape(-1, 3)
-    is_whole = np.ptp(sampled.ravel()[faces], axis=1) < math.log(_CUT)
+    a, b, c, d = _corners(sampled)
+    low, high = np.minimum(b, c), np.maximum(b, c)
+    spans = [np.maximum(high, corner) - np.minimum(low, corner) for corner in (a, d)]
+    is_whole = np.dstack([span < math.log(_CUT) for span in spans])
     if stride > 1:  # a thin thing may lie between the samples
         cell = np.ones((stride + 1,) * 2, np.uint8)
         spread = cv2.morphologyEx(
             np.nan_to_num(log_depth, nan=1e3), cv2.MORPH_GRADIENT, cell, anchor=(0, 0)
         )
-        is_whole &= (spread[::stride, ::stride][:-1, :-1] < math.log(_CUT)).ravel().repeat(2)
-    return faces[is_whole]
+        is_whole &= spread[::stride, ::stride, None][:-1, :-1] < math.log(_CUT)
+    a, b, c, d = _corners(np.arange(sampled.size, dtype=np.int32).reshape(sampled.shape))
+    return np.stack([a, c, b, b, c, d], 2).reshape(-1, 3).compress(is_whole.ravel(), 0)
+
+
+def _corners(grid: np.ndarray) -> tuple[np.ndarray, ...]:
+    return grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]

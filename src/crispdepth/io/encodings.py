@@ -1,5 +1,8 @@
 """Pack float depth into integer pictures, and back."""
 
+import math
+
+import cv2
 import numpy as np
 
 from crispdepth.errors import CrispdepthError
@@ -10,9 +13,8 @@ _STEPS = 65534  # codes 1 to 65535; code 0 is missing
 
 def value_range(values: np.ndarray) -> tuple[float, float]:
     """The least and greatest value that is not missing; zeros if all are."""
-    if np.isnan(values).all():
-        return 0.0, 0.0
-    return float(np.nanmin(values)), float(np.nanmax(values))
+    low, high = (float(extreme.reduce(values, None)) for extreme in (np.fmin, np.fmax))
+    return (0.0, 0.0) if math.isnan(low) else (low, high)
 
 
 def normalise(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -23,8 +25,16 @@ def normalise(values: np.ndarray, low: float, high: float) -> np.ndarray:
 def pack_inverse(inverse: np.ndarray, span: Span | None = None) -> tuple[np.ndarray, Span]:
     """16-bit codes, white near, and the inverse depths of codes 1 and 65535."""
     low, high = span or value_range(inverse)
-    codes = np.rint(normalise(inverse, low, high).clip(0, 1) * _STEPS) + 1
-    return np.nan_to_num(codes, copy=False).astype(np.uint16), (low, high)
+    return quantised(normalise(inverse, low, high), _STEPS, 1).astype(np.uint16), (low, high)
+
+
+def quantised(unit: np.ndarray, steps: int, first: int = 0) -> np.ndarray:
+    """Floats from 0 to 1 as whole numbers from `first` to `first + steps`. NaN becomes 0."""
+    codes = unit.clip(0, 1)
+    codes *= steps
+    np.rint(codes, out=codes)
+    codes += first
+    return np.fmax(codes, 0, out=codes)
 
 
 def unpack_inverse(codes: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -47,10 +57,8 @@ def pack_millimetres(metres: np.ndarray, sky: np.ndarray | None = None) -> np.nd
 
 def pack_controlnet(inverse: np.ndarray, span: Span | None = None) -> np.ndarray:
     """8-bit RGB, white near; missing pixels are black."""
-    grey = np.nan_to_num(
-        np.rint(normalise(inverse, *(span or value_range(inverse))).clip(0, 1) * 255)
-    )
-    return np.repeat(grey.astype(np.uint8)[..., None], 3, axis=2)
+    grey = quantised(normalise(inverse, *(span or value_range(inverse))), 255)
+    return cv2.cvtColor(grey.astype(np.uint8), cv2.COLOR_GRAY2RGB)
 
 
 def pack_normals(normals: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 import numpy as np
 
 from crispdepth.errors import CrispdepthError, first_line
@@ -80,11 +81,12 @@ class _Picture:
         self, container: Any, is_lossless: bool, tick: Fraction, rate: Fraction, aspect: Fraction
     ) -> None:
         self.container, self.is_lossless, self.tick = container, is_lossless, tick
-        options = {"level": "3"} if is_lossless else {"crf": "16", "preset": "veryfast", "bf": "0"}
+        options = {"level": "3"} if is_lossless else {"crf": "16", "preset": "superfast", "bf": "0"}
         self.stream = container.add_stream("ffv1" if is_lossless else "libx264", rate, options)
         codec = self.stream.codec_context
         self.stream.time_base = codec.time_base = tick
         codec.pix_fmt, codec.sample_aspect_ratio = "gray16le" if is_lossless else "yuv420p", aspect
+        codec.thread_type = "AUTO"
         if is_lossless:
             codec.color_range = 2  # full
         else:
@@ -95,7 +97,8 @@ class _Picture:
         if self.is_lossless:
             frame = av.VideoFrame.from_ndarray(array, "gray16le")
         else:  # players need even sides
-            even = np.pad(array, [(0, len(array) % 2), (0, array.shape[1] % 2), (0, 0)], "edge")
+            rows, columns = (length % 2 for length in array.shape[:2])
+            even: Any = cv2.copyMakeBorder(array, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
             frame = av.VideoFrame.from_ndarray(even, "rgb24")
             frame = frame.reformat(
                 format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"

@@ -3,11 +3,12 @@
 import io
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Protocol
 from warnings import catch_warnings, simplefilter
 
 import cv2
@@ -68,14 +69,26 @@ class Photo:
         return np.dstack([np.rint(colour.clip(0, 255)).astype(np.uint8), self.alpha])
 
 
-PhotoLike = str | os.PathLike[str] | Image.Image | np.ndarray | Photo
+class TensorLike(Protocol):
+    """A torch tensor."""
+
+    def detach(self) -> Any:
+        """Without its gradient."""
+
+
+PhotoLike = (
+    str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray | TensorLike | Photo
+)
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
-    """Open an image, refuse it from its header if too large, and name it in any decoding error."""
+def open_image(path: Path | str, content: bytes | None = None) -> Iterator[Image.Image]:
+    """Open an image, refuse it from its header if too large, and name it in any decoding error.
+    With `content`, `path` is only its name."""
     try:
-        with Image.open(path, formats=_formats()) as image:
+        with Image.open(
+            path if content is None else io.BytesIO(content), formats=_formats()
+        ) as image:
             check_size(*image.size, path)
             yield image
     except CrispdepthError:
@@ -97,7 +110,8 @@ def _formats() -> list[str]:
 
 
 def read_photo(source: PhotoLike) -> Photo:
-    """Take a path, a PIL image, or an array (uint8, uint16, or floats from 0 to 1)."""
+    """Take a path, a file's bytes, a binary file, a PIL image, an H×W×C array, or a torch tensor
+    that is C×H×W or H×W×C. Numbers are uint8, uint16, or floats from 0 to 1."""
     if isinstance(source, Photo):
         return source
     if isinstance(source, np.ndarray):
@@ -105,9 +119,14 @@ def read_photo(source: PhotoLike) -> Photo:
     if isinstance(source, Image.Image):
         check_size(*source.size, "the image")
         return _decode(source, "the image")
+    if is_tensor(source):
+        return _from_array(_channels_last(source), "the tensor", spare_alpha=True)
+    if isinstance(source, bytes | bytearray | memoryview) or hasattr(source, "read"):
+        return _from_bytes(source.read() if hasattr(source, "read") else bytes(source))
     if not isinstance(source, str | os.PathLike):
         raise CrispdepthError(
-            f"a photo is a path, a PIL image or a NumPy array, not {type(source).__name__}"
+            "a photo is a path, bytes, a binary file, a PIL image, a NumPy array or a torch "
+            f"tensor, not {type(source).__name__}"
         )
     if Path(source).suffix.lower() == ".exr":
         return _plate(Path(source))
@@ -115,6 +134,33 @@ def read_photo(source: PhotoLike) -> Photo:
         return _raw(Path(source))
     with open_image(Path(source)) as image:
         return _decode(image, source)
+
+
+def is_tensor(source: object) -> bool:
+    """Whether it is torch's, without importing torch."""
+    return isinstance(source, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _channels_last(tensor: Any) -> np.ndarray:
+    tensor = tensor.detach().cpu()
+    array = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    array = array[0] if array.ndim == 4 and len(array) == 1 else array
+    if array.ndim != 3 or len(array) > 4:
+        return array
+    if array.shape[2] <= 4:
+        raise CrispdepthError(
+            f"the tensor: has shape {array.shape}, which could be C×H×W or H×W×C; give an array"
+        )
+    return array.transpose(1, 2, 0)
+
+
+def _from_bytes(content: bytes | str) -> Photo:
+    if isinstance(content, str):
+        raise CrispdepthError('the file: is open as text; open it with "rb"')
+    with open_image("the file", content) as image:
+        if image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
+            raise CrispdepthError("the file: is a camera raw file, which is read from a path alone")
+        return _decode(image, "the file")
 
 
 def _plate(path: Path) -> Photo:
@@ -187,7 +233,10 @@ def read_mask(path: Path) -> np.ndarray:
 
 
 def _decode(image: Image.Image, name: object) -> Photo:
-    focal, turned = exif_focal(image.getexif(), image.size), ImageOps.exif_transpose(image)
+    focal = exif_focal(image.getexif(), image.size)
+    image.load()
+    is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    turned = image if is_upright else ImageOps.exif_transpose(image)
     if turned.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey at 255
         array = np.asarray(turned).clip(0, 65535).astype(np.uint16)
         if "transparency" in turned.info:
@@ -195,7 +244,8 @@ def _decode(image: Image.Image, name: object) -> Photo:
     elif turned.mode == "F":
         array = np.asarray(turned)
     else:
-        array = np.asarray(turned.convert("RGBA" if turned.has_transparency_data else "RGB"))
+        mode = "RGBA" if turned.has_transparency_data else "RGB"
+        array = np.asarray(turned if turned.mode == mode else turned.convert(mode))
     profile = image.info.get("icc_profile") or b""
     photo = _from_array(array, name)
     cropped = focal is not None and is_cropped(image.getexif(), image.size)

@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from crispdepth.io.encodings import Span, normalise
+from crispdepth.io.encodings import Span, normalise, quantised
 
-_LONG_SIDE = 1600
 _LEGEND_HEIGHT, _LEGEND_WIDTH = 44, 360
 
 
 def colourise(unit: np.ndarray, colours: int = cv2.COLORMAP_TURBO) -> np.ndarray:
     """Colour values from 0 to 1 as RGB; NaN is grey."""
-    codes = np.rint(np.nan_to_num(unit).clip(0, 1) * 255).astype(np.uint8)
+    codes = quantised(unit, 255).astype(np.uint8)
     picture = cv2.cvtColor(cv2.applyColorMap(codes, colours), cv2.COLOR_BGR2RGB)
-    picture[np.isnan(unit)] = 128
+    if (is_missing := np.isnan(unit)).any():
+        picture[is_missing] = 128
     return picture
 
 
@@ -26,16 +26,22 @@ def display_range(values: np.ndarray) -> tuple[float, float]:
 
 
 def draw_preview(
-    inverse: np.ndarray, kind: str, photo: np.ndarray | None, span: Span | None = None
+    inverse: np.ndarray,
+    kind: str,
+    photo: np.ndarray | None,
+    span: Span | None = None,
+    longest: int = 1600,
 ) -> np.ndarray:
     """The photo beside the coloured inverse depth, over a legend in the kind's units."""
-    shrink = min(1.0, _LONG_SIDE / max(inverse.shape))
+    shrink = min(1.0, longest / max(inverse.shape))
     height, width = (max(1, round(side * shrink)) for side in inverse.shape)
     inverse = cv2.resize(inverse, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     low, high = span or display_range(inverse)
     panels = [colourise(normalise(inverse, low, high))]
     if photo is not None:
-        panels.insert(0, cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA))
+        while photo.shape[1] > 1.8 * width and len(photo) > 1:
+            photo = cv2.resize(photo, None, fx=0.5, fy=0.5)
+        panels.insert(0, cv2.resize(photo, (width, height)))
     full = max(width * len(panels), _LEGEND_WIDTH)
     page = Image.new("RGB", (full, height + _LEGEND_HEIGHT), "white")
     page.paste(Image.fromarray(np.hstack(panels)))

@@ -41,11 +41,7 @@ def write_array(
     if suffix == ".png":
         options["pnginfo"] = PngImagePlugin.PngInfo()
         options["pnginfo"].add_text(tags.KEY, text)
-        content = (
-            _deep_png(array, options)
-            if is_deep
-            else encoded(array, "PNG", compress_level=3, **options)
-        )
+        content = _png(array, options)
     elif suffix in (".jpg", ".jpeg"):
         content = encoded(array, "JPEG", comment=text, quality=92, subsampling=0, **options)
     elif suffix in (".tif", ".tiff") and is_deep:
@@ -68,11 +64,13 @@ def write_array(
     write_result(path, content)
 
 
-def _deep_png(array: np.ndarray, options: dict[str, Any]) -> bytes:
-    """The metadata's chunks come from a picture of one pixel."""
+def _png(array: np.ndarray, options: dict[str, Any]) -> bytes:
+    """libpng is three times as fast as Pillow, and writes 16-bit colour. The metadata's chunks come
+    from a picture of one pixel."""
     import imagecodecs
 
-    picture = bytes(imagecodecs.png_encode(np.ascontiguousarray(array), level=3))
+    up = imagecodecs.PNG.FILTER.UP
+    picture = bytes(imagecodecs.png_encode(np.ascontiguousarray(array), level=1, filter=up))
     carrier = encoded(np.zeros((1, 1, 3), np.uint8), "PNG", **options)
     return (
         picture[:_PNG_HEADER]

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from io import IOBase
 from itertools import islice
 from typing import Any, Self, SupportsIndex
 
@@ -16,7 +17,7 @@ from PIL import Image
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth, Kind, parse_kind
 from crispdepth.errors import CrispdepthError, check_choice
-from crispdepth.io.photo import Photo, PhotoLike, read_photo
+from crispdepth.io.photo import Photo, PhotoLike, is_tensor, read_photo
 from crispdepth.models.framing import (
     Framing,
 )
@@ -57,13 +58,16 @@ class Model(ABC):
         refiner: str | os.PathLike[str] | None = "auto",
         stages: dict[str, np.ndarray] | None = None,
     ) -> Depth:
-        """Depth at the size of the upright photo: a path, a PIL image, or an H×W×3 RGB array.
+        """Depth at the size of the upright photo: a path, a file's bytes, a binary file, a PIL
+        image, an H×W×3 RGB array, or a torch tensor. Calling the model does the same.
 
         Without `camera`, the focal length comes from EXIF, or else a preset predicts it. `refiner`
         is "auto", "none", "snap", "ecfnet", or a folder of trained ECFNet modules. ECFNet puts an
         RGB picture of each of its stages into `stages`.
         """
         return self.predict_photos([photo], camera, refiner, stages)[0]
+
+    __call__ = predict
 
     def predict_batch(
         self,
@@ -72,10 +76,9 @@ class Model(ABC):
         refiner: str | os.PathLike[str] | None = "auto",
     ) -> Iterator[Depth]:
         """`predict` for each photo, in order. A GPU takes several of one shape together."""
-        is_one_array = isinstance(photos, np.ndarray) and (
-            photos.ndim == 2 or (photos.ndim == 3 and photos.shape[2] <= 4)
-        )
-        if is_one_array or isinstance(photos, str | os.PathLike | Image.Image | Photo):
+        shape: Any = getattr(photos, "shape", ())
+        is_one = len(shape) == 2 or (len(shape) == 3 and (shape[2] <= 4 or is_tensor(photos)))
+        if is_one or isinstance(photos, str | bytes | IOBase | os.PathLike | Image.Image | Photo):
             raise CrispdepthError("predict_batch takes several photos; use predict for one")
         waiting = iter(photos)
         batches = iter(lambda: list(islice(waiting, self.backend.batch)), [])
@@ -140,13 +143,18 @@ class Model(ABC):
         return other
 
     def _predict_batch(self, frames: Sequence[Framing], camera: Camera | None) -> list[Depth]:
-        depths = [self._predict(frame.pixels, frame.camera(camera)) for frame in frames]
+        depths = self._predict_each(
+            [frame.pixels for frame in frames], [frame.camera(camera) for frame in frames]
+        )
         if not self.is_tiled:
             return depths
         return [
             with_detail(depth, frame.pixels, self._predict_at, self.has_one_resolution)
             for depth, frame in zip(depths, frames, strict=True)
         ]
+
+    def _predict_each(self, photos: list[np.ndarray], cameras: list[Camera | None]) -> list[Depth]:
+        return list(map(self._predict, photos, cameras))
 
     def set_quality(self, quality: str) -> Self:
         """Unless it is SharpEdge, "balanced" is a model's own output, and "best" adds tiles."""

@@ -17,7 +17,14 @@ from crispdepth.models.base import Model
 from crispdepth.models.config import ModelConfig, read_model_config
 from crispdepth.models.framing import Framing, is_blank
 from crispdepth.models.presets import Preset
-from crispdepth.models.specs import CALIBRATOR, OUTLINE, LazySession, model_specs, shared_session
+from crispdepth.models.specs import (
+    CALIBRATOR,
+    OUTLINE,
+    LazySession,
+    model_specs,
+    open_trunk,
+    shared_session,
+)
 from crispdepth.nn.grid import CELL, PATCH, token_grid
 from crispdepth.nn.hub import SHIPPED_TRUNK
 from crispdepth.runtime.backend import Backend
@@ -68,7 +75,7 @@ class SharpEdgeModel(Model):
         self.extras = ("confidence", "normals") if config.design.normals else ("confidence",)
         specs = model_specs(folder, config)
         self.predictor = Predictor(
-            backend.open(specs.trunk),
+            open_trunk(backend, specs.trunk),
             backend.open(specs.decoder),
             LazySession(partial(backend.open, specs.coarse)),
             CELL if config.swin else PATCH,

@@ -1,87 +1,26 @@
 """Other people's depth models, through `transformers`: each family's input and output."""
 
-import json
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-import torch
 import transformers
-from torch import Tensor
-from torch.nn import functional as F
 
 from crispdepth.camera import Camera
 from crispdepth.depth import SHIFTED_KINDS, Depth, Kind
-from crispdepth.errors import CrispdepthError, first_line
+from crispdepth.errors import CrispdepthError
+from crispdepth.io.cache import Arrays
 from crispdepth.models.base import Model
+from crispdepth.models.checkpoint import Checkpoint
+from crispdepth.models.foreign_session import open_foreign
 from crispdepth.nn.grid import resize_photo
-from crispdepth.nn.hub import find_file
 from crispdepth.runtime.backend import Backend
-
-_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
-_UNUSED = re.compile(r"mask_token|pooler|fusion_stage\.layers\.0\.residual_layer1")
-"""Weights that published checkpoints may lack, since prediction never reads them."""
-
-
-class Checkpoint:
-    """A `transformers` folder or hub model. No code from it ever runs."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.model_type = self.settings("config.json").get("model_type")
-
-    def settings(self, file: str) -> dict[str, Any]:
-        """Empty if the checkpoint has no such file."""
-        path = self._find(file)
-        try:
-            return {} if path is None else dict(json.loads(path.read_text(encoding="utf-8-sig")))
-        except (ValueError, TypeError) as error:
-            raise CrispdepthError(f"{path}: cannot be read: {first_line(error)}") from error
-
-    def network(self, class_name: str) -> Any:
-        """Load it as this class of `transformers`."""
-        weights = self._find(*_WEIGHTS)
-        if weights is None:
-            raise CrispdepthError(f"{self.name}: has no {_WEIGHTS[0]}")
-        if weights.suffix == ".json":
-            for shard in set(self.settings(weights.name).get("weight_map", {}).values()):
-                self._find(shard)
-        try:
-            with _quiet():
-                network, loading = getattr(transformers, class_name).from_pretrained(
-                    weights.parent,
-                    local_files_only=True,
-                    trust_remote_code=False,
-                    weights_only=True,
-                    dtype="float32",
-                    output_loading_info=True,
-                )
-        except Exception as error:  # safetensors, pickle and JSON errors share no base class
-            raise CrispdepthError(f"{self.name}: cannot be read: {first_line(error)}") from error
-        if absent := sorted(key for key in loading["missing_keys"] if not _UNUSED.search(key)):
-            raise CrispdepthError(f"{self.name}: is no whole depth model: it lacks {absent[0]}")
-        return network.eval()
-
-    def _find(self, *choices: str) -> Path | None:
-        return find_file(self.name, choices, f"check the name, or run: hf download {self.name}")
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-
+from crispdepth.runtime.spec import Precision, unbatched
 
 _LEAST_SIDE, _MAX_ASPECT, _NEAREST = 64, 8, 1e-3
 _MOST_PIXELS, _MOST_UNRESIZED = 3_000_000, 500_000
@@ -94,15 +33,26 @@ class Family(Model):
     PROCESSOR = "DPTImageProcessorPil"
     resizes = True
     """Whether the family's own processor brings every photo to one size."""
+    precision: Precision = "mixed"
 
     def __init__(self, checkpoint: Checkpoint, backend: Backend, kind: Kind | None) -> None:
         self.name, self.backend = checkpoint.name, backend
-        self.network = checkpoint.network(self.NETWORK).to(backend.device)
-        self.config = self.network.config
+        self.config = checkpoint.config()
         self.kind = kind or self._kind()
         self.settings = {**self._defaults(), **checkpoint.settings("preprocessor_config.json")}
         if self.settings.get("do_resize") is False:
             self.resizes = False
+        self._adjust()
+        self.session = open_foreign(
+            checkpoint,
+            self.NETWORK,
+            self.precision,
+            backend,
+            lambda pixels, factor: self.at_resolution(factor)._prepared(pixels),
+        )
+
+    def _adjust(self) -> None:
+        """Correct `settings` for what the network can take."""
 
     def _kind(self) -> Kind:
         return "metric"
@@ -111,26 +61,31 @@ class Family(Model):
         """The processor's settings, for a checkpoint that was saved without them."""
         return {}
 
-    def _process(self, pixels: np.ndarray, **options: Any) -> Tensor:
+    def _process(self, pixels: np.ndarray, **options: Any) -> np.ndarray:
         processor = getattr(transformers, self.PROCESSOR).from_dict(self.settings)
         if self.resolution != 1 and self.resizes:
             unit = self.settings.get("ensure_multiple_of", 1)
             unit = unit if unit > 1 else 32
-            own = processor(pixels, return_tensors="pt", **options).pixel_values.shape[2:]
+            own = processor(pixels, return_tensors="np", **options).pixel_values.shape[2:]
             height, width = (unit * max(1, round(side * self.resolution / unit)) for side in own)
             options |= {"size": {"height": height, "width": width}, "keep_aspect_ratio": False}
-        return processor(pixels, return_tensors="pt", **options).pixel_values
+        return processor(pixels, return_tensors="np", **options).pixel_values
 
-    def _run(self, batch: Tensor) -> Any:
-        return self.network(pixel_values=batch.to(self.network.device))
+    def _prepared(self, pixels: np.ndarray) -> np.ndarray:
+        """1×3×h×w, for the network."""
+        return self._process(self._workable(pixels))
 
-    def _estimate(self, pixels: np.ndarray) -> np.ndarray:
-        return self._run(self._process(pixels)).predicted_depth[0].cpu().numpy()
-
-    @torch.inference_mode()
     def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
-        values = self._estimate(self._workable(pixels))
-        values = values if self.kind in SHIFTED_KINDS else values.clip(_NEAREST)
+        return self._predict_each([pixels], [camera])[0]
+
+    def _predict_each(self, photos: list[np.ndarray], cameras: list[Camera | None]) -> list[Depth]:
+        outputs: list[Arrays] = []
+        for _, alike in groupby(map(self._prepared, photos), np.shape):
+            outputs += unbatched(self.session(pixel_values=np.concatenate(list(alike))))
+        return list(map(self._depth, outputs, photos, cameras))
+
+    def _depth(self, output: Arrays, pixels: np.ndarray, camera: Camera | None) -> Depth:
+        values = output["depth"] if self.kind in SHIFTED_KINDS else output["depth"].clip(_NEAREST)
         return replace(Depth(values, self.kind).resized(*pixels.shape[:2]), camera=camera)
 
     def _workable(self, pixels: np.ndarray) -> np.ndarray:
@@ -172,8 +127,7 @@ class Dpt(Family):
 
     NETWORK = "DPTForDepthEstimation"
 
-    def __init__(self, checkpoint: Checkpoint, backend: Backend, kind: Kind | None) -> None:
-        super().__init__(checkpoint, backend, kind)
+    def _adjust(self) -> None:
         if self.config.backbone_config is None or self.config.is_hybrid:
             self.settings["keep_aspect_ratio"] = False  # these read their tokens as a square
         backbone = getattr(self.config.backbone_config, "model_type", "")
@@ -194,13 +148,12 @@ class Dpt(Family):
         side = self.config.image_size or self.config.backbone_config.image_size
         return {"size": {"height": side, "width": side}}
 
-    def _estimate(self, pixels: np.ndarray) -> np.ndarray:
-        padded = self._process(pixels)
-        bare = self._process(pixels, do_pad=False) if self.settings.get("do_pad") else padded
-        values = self._run(padded).predicted_depth[0].cpu().numpy()
-        if bare.shape == padded.shape:
-            return values
-        return _without_padding(values, bare.shape[2:], padded.shape[2:])
+    def _depth(self, output: Arrays, pixels: np.ndarray, camera: Camera | None) -> Depth:
+        if self.settings.get("do_pad"):
+            bare = self._process(self._workable(pixels), do_pad=False).shape[2:]
+            if bare != (padded := self._prepared(pixels).shape[2:]):
+                output = {"depth": _without_padding(output["depth"], bare, padded)}
+        return super()._depth(output, pixels, camera)
 
 
 class Glpn(Family):
@@ -214,11 +167,12 @@ class ZoeDepth(Family):
     """Metres."""
 
     NETWORK, PROCESSOR = "ZoeDepthForDepthEstimation", "ZoeDepthImageProcessorPil"
+    precision = "float32"  # its bins are depths throughout
 
     def _defaults(self) -> dict[str, Any]:
         return {"ensure_multiple_of": 32}
 
-    def _process(self, pixels: np.ndarray, **options: Any) -> Tensor:
+    def _process(self, pixels: np.ndarray, **options: Any) -> np.ndarray:
         """Its processor pads by reflection, which widens the view and so inflates the metres."""
         return super()._process(pixels, **options, do_pad=False)
 
@@ -236,21 +190,18 @@ class DepthPro(Family):
         side = round(self.config.patch_size / min(self.config.scaled_images_ratios))
         return {"size": {"height": side, "width": side}, "image_mean": 0.5, "image_std": 0.5}
 
-    @torch.inference_mode()
-    def _predict(self, pixels: np.ndarray, camera: Camera | None) -> Depth:
-        height, width = pixels.shape[:2]
-        mean, deviation = (
-            torch.tensor(self.settings[name]) for name in ("image_mean", "image_std")
-        )
-        batch = ((torch.from_numpy(self._workable(pixels)) / 255 - mean) / deviation).permute(
-            2, 0, 1
-        )[None]
+    def _prepared(self, pixels: np.ndarray) -> np.ndarray:
+        mean, deviation = (np.array(self.settings[name]) for name in ("image_mean", "image_std"))
         size = self.settings["size"]
-        output = self._run(F.interpolate(batch, (size["height"], size["width"]), mode="bilinear"))
-        if camera is None and output.field_of_view is not None:
-            degrees = float(output.field_of_view.clamp(1, 179))
+        scaled = ((self._workable(pixels) / 255 - mean) / deviation).astype(np.float32)
+        return cv2.resize(scaled, (size["width"], size["height"])).transpose(2, 0, 1)[None]
+
+    def _depth(self, output: Arrays, pixels: np.ndarray, camera: Camera | None) -> Depth:
+        height, width = pixels.shape[:2]
+        if camera is None and "fov" in output:
+            degrees = float(output["fov"].clip(1, 179))
             camera = Camera(Camera.from_fov(degrees, width).fx, source="predicted")
-        inverse = cv2.resize(output.predicted_depth[0].cpu().numpy(), (width, height))
+        inverse = cv2.resize(output["depth"], (width, height))
         inverse *= 1 if camera is None else width / camera.fx
         return Depth(
             1 / inverse.clip(1e-4, 1e4), "relative" if camera is None else "metric", camera

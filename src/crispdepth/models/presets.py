@@ -107,7 +107,7 @@ SHIPPED = {
     "general": Shipped("--model: relative depth for any photo", _ALL),
     "metric": Shipped("--model: metres anywhere; the lens", _ALL),
     "indoor": Shipped("--model: metres in rooms", _ALL),
-    "snap": Shipped("--refiner, and refine: sharp edges", _FIRST),
+    "snap": Shipped("--refiner, and refine: sharp edges", ("Middlebury",)),
     "completion": Shipped("refine --fill, and --points", _ALL),
     "matting": Shipped("mattes, and hair in effects", _PHOTOS),
     "ecfnet": Shipped("--refiner: ECFNet's modules", ("BSDS500", *_FIRST)),

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from crispdepth.nn.grid import PATCH, resize_photo, token_grid
 from crispdepth.nn.hub import find_trunk, trunk_config
 from crispdepth.refiners import Refiner
 from crispdepth.refiners.snap.refiner import SnapRefiner
-from crispdepth.runtime.backend import Backend, find_backend
+from crispdepth.runtime.backend import Backend, find_backend, opening
 from crispdepth.runtime.spec import GraphSpec, Precision, Session
 from crispdepth.sharpedge.postprocess import subject_map
 
@@ -126,12 +127,28 @@ class LazySession:
         self.open = cache(open_session)
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        return self.open()(**inputs)
+        with opening():
+            session = self.open()
+        return session(**inputs)
+
+
+_TRUNKS = WeakValueDictionary[tuple[Backend, tuple[Path, ...]], Session]()
+
+
+def open_trunk(backend: Backend, spec: GraphSpec) -> Session:
+    """The shipped trunk is held once, however many models read it."""
+    if not all(WEIGHTS in path.parents for path in spec.files):
+        return backend.open(spec)
+    with opening():
+        session = _TRUNKS[backend, spec.files] = _TRUNKS.get((backend, spec.files)) or backend.open(
+            spec
+        )
+    return session
 
 
 @cache
 def _shipped_trunk(backend: Backend) -> Session:
-    return backend.open(preset_specs(DEFAULT_MODEL).trunk)
+    return open_trunk(backend, preset_specs(DEFAULT_MODEL).trunk)
 
 
 def find_subject(pixels: np.ndarray) -> np.ndarray:

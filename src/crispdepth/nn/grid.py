@@ -8,6 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from crispdepth.io.threads import in_threads
+
 PATCH = 14
 CELL = 16
 """Pixels of the working photo to a token, so that the heads can use strides of 2."""
@@ -97,7 +99,7 @@ def fill_holes(log_depth: np.ndarray) -> np.ndarray:
 LEEWAY = 1.1
 """An enlargement by less than this needs no guided upsampling."""
 
-_BATCH = 8
+_BATCH_PIXELS = 2**17
 
 
 def pyramid(pixels: np.ndarray, working: float) -> list[np.ndarray]:
@@ -127,15 +129,18 @@ def upsampled_in_tiles(
     busy[
         tuple(((indices + 0.5) * new / old).astype(int) // size for indices, new, old in places)
     ] = True
-    corners, values = np.argwhere(busy) * size, cv2.resize(values, shape[::-1])
-    results: list[np.ndarray] = []
-    for start in range(0, len(corners), _BATCH):
-        batch = corners[start : start + _BATCH]
+    corners, values = (np.argwhere(busy) * size).tolist(), cv2.resize(values, shape[::-1])
+    count = max(1, _BATCH_PIXELS // (size + 2 * margin) ** 2)
+
+    def run_batch(start: int) -> np.ndarray:
         pixels, maps = (
-            np.stack([_tile(plane, corner, size, margin) for corner in batch])
+            np.stack([_tile(plane, corner, size, margin) for corner in corners[start:][:count]])
             for plane in (photo, values)
         )
-        results.extend(run(pixels, maps))
+        return run(pixels, maps)
+
+    batches = in_threads(run_batch, range(0, len(corners), count))
+    results = [tile for batch in batches for tile in batch]
     for (top, left), tile in zip(corners, results, strict=True):
         inner = values[top : top + size, left : left + size]
         inner[:] = tile[margin:, margin:][: inner.shape[0], : inner.shape[1]]
@@ -148,9 +153,12 @@ def within(shape: tuple[int, ...], pixels: float) -> tuple[int, int]:
     return max(1, round(shape[0] * share)), max(1, round(shape[1] * share))
 
 
-def _tile(values: np.ndarray, corner: np.ndarray, size: int, margin: int) -> np.ndarray:
+def _tile(values: np.ndarray, corner: list[int], size: int, margin: int) -> np.ndarray:
     """With its margin. Beyond the photo, the border repeats."""
-    low, high = corner - margin, corner + size + margin
-    part = values[max(low[0], 0) : high[0], max(low[1], 0) : high[1]]
-    before, after = (-low).clip(0), (high - values.shape[:2]).clip(0)
-    return cv2.copyMakeBorder(part, before[0], after[0], before[1], after[1], cv2.BORDER_REPLICATE)
+    top, left, side = corner[0] - margin, corner[1] - margin, size + 2 * margin
+    part = values[max(top, 0) : top + side, max(left, 0) : left + side]
+    if part.shape[:2] == (side, side):
+        return part
+    top, left = max(-top, 0), max(-left, 0)
+    bottom, right = side - top - part.shape[0], side - left - part.shape[1]
+    return cv2.copyMakeBorder(part, top, bottom, left, right, cv2.BORDER_REPLICATE)

@@ -3,6 +3,9 @@
 import ctypes
 import os
 import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +16,14 @@ from crispdepth.runtime.spec import GraphSpec, Session
 
 RUNTIMES = ("tuned", "torch")
 _GPU_BATCH = 8
+_OPENING = threading.RLock()
+
+
+@contextmanager
+def opening() -> Iterator[None]:
+    """One thread at a time opens a network, since the runtimes' imports are not safe in two."""
+    with forks.no_fork(), _OPENING:
+        yield
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,10 @@ class Backend:
 
     def open(self, spec: GraphSpec) -> Session:
         """Make the network ready to run here."""
+        with opening():
+            return self._open(spec)
+
+    def _open(self, spec: GraphSpec) -> Session:
         if self.is_tuned and self.device == "cpu":
             from crispdepth.runtime.openvino_session import OpenVinoSession
 

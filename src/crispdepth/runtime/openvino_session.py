@@ -21,7 +21,7 @@ from crispdepth.runtime import forks
 from crispdepth.runtime.openvino_core import core, has_bfloat16, lower_precision, openvino
 from crispdepth.runtime.spec import GraphSpec
 
-CACHE_BYTES = 2e9
+CACHE_BYTES = 6e9
 WEIGHT_PREFIX = "weight:"
 """What a shipped graph's input has before a weight's stored name."""
 _SETTINGS = {"ENABLE_CPU_PINNING": False}
@@ -34,7 +34,7 @@ class OpenVinoSession:
     trace it first."""
 
     def __init__(self, spec: GraphSpec) -> None:
-        name = f"{spec.name}-{_fingerprint(spec)}.graph"
+        name = f"{spec.name}-{fingerprint(spec)}.graph"
         self.lock, self.request = threading.Lock(), Future[Any]()
         if _is_shipped(spec) or os.path.isfile(graph_cache().folder / name):
             pool = ThreadPoolExecutor(1)
@@ -70,7 +70,7 @@ def _is_shipped(spec: GraphSpec) -> bool:
     return spec.onnx is not None and spec.onnx.is_file()
 
 
-def _fingerprint(spec: GraphSpec) -> str:
+def fingerprint(spec: GraphSpec) -> str:
     """A large file is known by its place, size, time and a part, since all would take long."""
     properties = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     processor = [has_bfloat16(), *(core().get_property("CPU", name) for name in properties)]

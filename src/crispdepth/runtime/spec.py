@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -40,3 +40,8 @@ class GraphSpec:
         """The torch module, or an error that says how to install torch."""
         with needs_extra("torch", "this model, device or runtime"):
             return self.build()
+
+
+def unbatched(arrays: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    """A session's outputs, for each item of the batch."""
+    return [dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True)]

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from crispdepth.depth import BEYOND, HALF_SURE
-from crispdepth.nn.grid import pyramid, upsampled_in_tiles
+from crispdepth.nn.grid import local_range, pyramid, upsampled_in_tiles
 from crispdepth.nn.ops import ARRAYS, Map, Ops
+from crispdepth.nn.sparse import is_large
 from crispdepth.normals import unit_vectors
 from crispdepth.runtime.spec import Session
 from crispdepth.sharpedge.predictor import DecoderOutput
@@ -36,7 +37,8 @@ def clean_sky(sky: Map, foreground: Map, near: Map, far: Map, ops: Ops = ARRAYS)
 STEEP, GENTLE, SMALL_GAP = 7.0, 5.0, 0.3
 GAP_RATE = 0.06
 """A blend spans two working pixels or more, so it moves under 3% a pixel."""
-_TILE, _MARGIN = 104, 12
+_TILE, _LAST_TILE = (104, 12), (24, 4)
+"""A side and a margin."""
 _LEAST_GAP, _UNSURE = 0.02, GENTLE / 2
 
 
@@ -51,9 +53,18 @@ def full_size_depth(
     if outline is None or not photos:
         return compose(output, ARRAYS.resize(output.foreground, pixels.shape) > 0)
     foreground = output.foreground
+    last = photos.pop() if is_large(pixels.shape) and len(photos) > 1 else None
+    has_gap = (output.far - output.near > _LEAST_GAP).view(np.uint8)
     for photo in photos:
-        foreground = _upsampled(outline, photo, foreground, output.far - output.near)
+        matters = _is_unsure(foreground) * ARRAYS.resize(has_gap, foreground.shape)
+        foreground = _upsampled(outline, photo, foreground, matters, _TILE)
     share = near_share(output, foreground)
+    if last is not None:  # at this size, only the edges that are drawn already are moved
+        is_edge = (local_range(share, 1) > 0.5).view(np.uint8)
+        matters = is_edge * ARRAYS.resize(has_gap, share.shape)
+        foreground = _upsampled(outline, last, foreground, matters, _LAST_TILE)
+        is_edge = ARRAYS.resize(ARRAYS.dilate(is_edge, 1), last.shape, "nearest").view(bool)
+        share = ARRAYS.put(ARRAYS.resize(share, last.shape), foreground > 0, is_edge)
     del foreground
     return compose(output, share)
 
@@ -73,7 +84,7 @@ def compose(output: DecoderOutput, share: Map, ops: Ops = ARRAYS) -> tuple[Map, 
     if ops is ARRAYS and output.sky.max() <= 0:
         return depth, np.zeros(size, bool), is_near
     if_near, if_far = clean_sky(output.sky, output.foreground, near, far, ops)
-    is_sky = ops.put(ops.resize(if_far, size) > 0, ops.resize(if_near, size) > 0, is_near)
+    is_sky = (ops.resize(if_far, size) > 0) & ~is_near | (ops.resize(if_near, size) > 0) & is_near
     return ops.put(depth, BEYOND * ops.maximum(depth), is_sky), is_sky, is_near
 
 
@@ -121,23 +132,25 @@ def near_share(output: DecoderOutput, foreground: Map, ops: Ops = ARRAYS) -> Map
 
 
 def _upsampled(
-    outline: Session, photo: np.ndarray, foreground: np.ndarray, gap: np.ndarray
+    outline: Session,
+    photo: np.ndarray,
+    foreground: np.ndarray,
+    matters: np.ndarray,
+    tile: tuple[int, int],
 ) -> np.ndarray:
-    """Only tiles in which the logit changes sign, or is unsure, across a real gap are run."""
-
     def run(pixels: np.ndarray, upsampled: np.ndarray) -> np.ndarray:
         return outline(pixels=pixels, upsampled=upsampled)["foreground"]
 
-    return upsampled_in_tiles(run, photo, foreground, _may_matter(foreground, gap), _TILE, _MARGIN)
+    return upsampled_in_tiles(run, photo, foreground, matters, *tile)
 
 
-def _may_matter(foreground: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    square = np.ones((5, 5), np.uint8)
+def _is_unsure(foreground: np.ndarray) -> np.ndarray:
+    """1 where the logit changes sign nearby, or is close to zero."""
     near, far = (
-        cv2.dilate(mask.view(np.uint8), square)
+        ARRAYS.dilate(mask.view(np.uint8), 2)
         for mask in (foreground > -_UNSURE, foreground < _UNSURE)
     )
-    return near * far * cv2.resize((gap > _LEAST_GAP).view(np.uint8), foreground.shape[::-1])
+    return near * far
 
 
 def confidence(output: DecoderOutput, sky: np.ndarray) -> np.ndarray:

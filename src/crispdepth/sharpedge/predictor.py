@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from crispdepth.nn.grid import CELL, resize_photo
 from crispdepth.nn.ops import ARRAYS, Map, Ops
-from crispdepth.runtime.spec import Session
+from crispdepth.runtime.spec import Session, unbatched
 
 _OVERLAP = 4
 """The tokens that neighbouring tiles share."""
@@ -81,16 +81,16 @@ class Predictor:
         features = self.trunk(pixels=whole)
         if tiled:
             coarse = self.coarse(**features)["coarse"]
-            outputs = list(map(self._tiled, photos, _unbatched(features), coarse))
+            outputs = list(map(self._tiled, photos, unbatched(features), coarse))
         else:
             maps = self.decoder(**features, pixels=_stacked(photos, grid, CELL))
             coarse = maps["coarse"]
-            outputs = [DecoderOutput(**of_photo) for of_photo in _unbatched(maps)]
+            outputs = [DecoderOutput(**of_photo) for of_photo in unbatched(maps)]
         if mirror:
             flipped = self.coarse(**self.trunk(pixels=whole[:, :, ::-1]))["coarse"]
             outputs = list(map(DecoderOutput.averaged_with, outputs, flipped, coarse))
         if self.calibrator is not None:
-            rows = _unbatched(self.calibrator(**features, coarse=coarse))
+            rows = unbatched(self.calibrator(**features, coarse=coarse))
             outputs = [
                 output._replace(calibration=Calibration(**{name: float(row[name]) for name in row}))
                 for output, row in zip(outputs, rows, strict=True)
@@ -105,7 +105,7 @@ class Predictor:
         maps = self.decoder(
             tokens=tokens[None], cls_token=features["cls_token"][None], pixels=pixels
         )
-        output = DecoderOutput(**_unbatched(maps)[0])
+        output = DecoderOutput(**unbatched(maps)[0])
         change = cv2.resize(coarse, output.coarse.shape[::-1]) - output.coarse
         return output.shifted(cv2.GaussianBlur(change, (0, 0), _COARSE_BLUR))
 
@@ -146,7 +146,3 @@ def _fine_grid(grid: tuple[int, ...]) -> tuple[int, int]:
 
 def _stacked(photos: Sequence[np.ndarray], grid: tuple[int, ...], pixels: int) -> np.ndarray:
     return np.stack([resize_photo(photo, grid[0] * pixels, grid[1] * pixels) for photo in photos])
-
-
-def _unbatched(arrays: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    return [dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True)]

@@ -15,8 +15,8 @@ from lightning.pytorch.plugins.environments import LightningEnvironment, TorchEl
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 
-from crispdepth.data.checking import in_threads
 from crispdepth.errors import CrispdepthError, Report
+from crispdepth.io.threads import in_threads
 from crispdepth.nn import ranks
 from crispdepth.nn.device import has_bfloat16
 from crispdepth.training.muon import Muon

@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 
 from crispdepth.camera import Camera
-from crispdepth.data.checking import check_pairs, in_threads
+from crispdepth.data.checking import check_pairs
 from crispdepth.data.manifest import open_manifest, write_manifest
 from crispdepth.data.pair import Pair
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError, Report
 from crispdepth.io.encodings import pack_normals
+from crispdepth.io.threads import in_threads
 from crispdepth.io.writing import encoded
 from crispdepth.models.config import TRUNK_FOLDER, WEIGHTS_FILE, read_model_config
 from crispdepth.models.folder import read_model, read_trunk, write_config, write_model

@@ -14,7 +14,8 @@ from crispdepth.depth import Depth, photo_of
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.photo import PhotoLike, read_photo
 from crispdepth.nn.grid import fill_holes
-from crispdepth.video.steady import Motion, Steadier, find_motions, fit_frames, is_flat, small_copy
+from crispdepth.video.motion import Motion, find_motions, small_copy
+from crispdepth.video.steady import Steadier, fit_frames, is_flat
 
 _LEAST_POP, _LEAST_TRUST = 0.06, 0.2
 
@@ -66,7 +67,7 @@ def _without_pops(before: _Held | None, now: _Held, after: _Held) -> Depth:
         theirs, own = (values[sampled][sure[sampled]] for values in (carried, now.inverse))
         gain, shift = fit_frames(theirs, own, depth.has_shift)
         others.append(carried * gain + shift)
-    median = now.inverse.clip(np.minimum(*others), np.maximum(*others))
+    median = cv2.min(cv2.max(now.inverse, cv2.min(*others)), cv2.max(*others))
     unit = np.ptp(now.inverse) / 2 if depth.has_shift else np.minimum(median, now.inverse)
     is_pop = sure & depth.valid & (np.abs(median - now.inverse) > _LEAST_POP * unit)
     mended = depth.with_values(np.where(is_pop, depth.values_of(median), depth.values))

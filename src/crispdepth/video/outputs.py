@@ -23,6 +23,7 @@ from crispdepth.io.preview import draw_preview
 from crispdepth.io.results import result
 from crispdepth.io.sequences import frame_path
 from crispdepth.io.tags import Tag
+from crispdepth.io.threads import one_ahead
 
 
 class Spool:
@@ -132,17 +133,24 @@ def _write_ranged(clip: Clip, spool: Spool, outputs: Mapping[str, Path], report:
             )
             movies[name] = stack.enter_context(opened)
         frames = stack.enter_context(closing(frame for frame in clip.frames()))
-        for index, (depth, timing, shot) in enumerate(spool, 1):
-            inverse = depth.inverse
+
+        def picture(name: str, depth: Depth, shot: Span) -> np.ndarray:
+            if name == "mkv":
+                return encodings.pack_inverse(depth.inverse, spool.whole)[0]
+            if name == "mp4":
+                return encodings.pack_controlnet(depth.inverse, shot)
+            return draw_preview(depth.inverse, depth.kind, next(frames).photo.pixels, shot)
+
+        drawn = one_ahead(
+            (depth, timing, shot, {name: picture(name, depth, shot) for name in movies})
+            for depth, timing, shot in spool
+        )
+        for index, (depth, timing, shot, pictures) in enumerate(
+            stack.enter_context(closing(drawn)), 1
+        ):
             for name, path in outputs.items():
-                if name == "mkv":
-                    movies[name](encodings.pack_inverse(inverse, spool.whole)[0], timing)
-                elif name == "mp4":
-                    movies[name](encodings.pack_controlnet(inverse, shot), timing)
-                elif name == "preview":
-                    movies[name](
-                        draw_preview(inverse, depth.kind, next(frames).photo.pixels, shot), timing
-                    )
+                if name in movies:
+                    movies[name](pictures[name], timing)
                 else:
                     depth.save(frame_path(path, timing.number), name, span=shot)
             report("Encoding", index, spool.count)

@@ -13,6 +13,7 @@ from crispdepth.io.jobs import Job
 from crispdepth.io.photo import Photo
 from crispdepth.io.results import origin_of_result, remove_result
 from crispdepth.io.sequences import frames_of
+from crispdepth.io.threads import one_ahead
 from crispdepth.video.lookahead import steadied
 
 DepthStream = Callable[[Iterator[Photo]], Iterator[Depth]]
@@ -80,7 +81,7 @@ def _with_frames(
             steadying.append(frame)
             yield frame.photo
 
-    pairs = ((predicting.popleft().photo, depth) for depth in stream(photos()))
+    pairs = ((predicting.popleft().photo, depth) for depth in one_ahead(stream(photos())))
     depths = steadied(pairs) if steady else ((depth, False) for _, depth in pairs)
     return ((depth, is_new_shot, steadying.popleft()) for depth, is_new_shot in depths)
 

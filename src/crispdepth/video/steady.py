@@ -5,7 +5,7 @@ and outlines are averaged apart, so a step stays one pixel wide.
 """
 
 import math
-from dataclasses import dataclass
+from copy import copy
 
 import cv2
 import numpy as np
@@ -13,103 +13,17 @@ import numpy as np
 from crispdepth.camera import Camera
 from crispdepth.depth import Depth
 from crispdepth.errors import CrispdepthError
+from crispdepth.io.encodings import value_range
 from crispdepth.io.photo import PhotoLike, read_photo
-from crispdepth.nn.grid import domain_transform, fill_holes
+from crispdepth.nn.grid import domain_transform, fill_holes, within
+from crispdepth.nn.ops import ARRAYS
 from crispdepth.refiners.snap.refiner import FAR
-
-_FLOW_PIXELS, _LEAST_SIDE, _LONGEST_SIDE = 300_000, 32, 1024
-_SLIP = 1.5
-"""Pixels by which the flow there and back may disagree."""
-_CUT = 0.4
-
-
-@dataclass(frozen=True)
-class Motion:
-    """Where each pixel was in the frame before, and how far to trust that."""
-
-    places: np.ndarray
-    """H×W×2: x and y in the frame before."""
-    trust: np.ndarray
-    """From 0, where a pixel is newly uncovered or lost, to 1."""
-    growth: float
-    """How much the picture has grown, as a share."""
-
-    def carry(self, values: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
-        """Warp an H×W map of the frame before to this one."""
-        return _sampled(values, self.places, method)
-
-
-def small_copy(pixels: np.ndarray) -> np.ndarray:
-    """At the size at which flow is found."""
-    shrink = min(1, (_FLOW_PIXELS / pixels[..., 0].size) ** 0.5)
-    size = (np.multiply(pixels.shape[1::-1], shrink).clip(_LEAST_SIDE, _LONGEST_SIDE)).round()
-    return cv2.resize(pixels, size.astype(int).tolist(), interpolation=cv2.INTER_AREA)
-
-
-def find_motions(
-    before: np.ndarray, now: np.ndarray, shape: tuple[int, ...], both: bool = True
-) -> tuple[Motion | None, Motion | None]:
-    """From two small copies, at the frames' own `shape`: where `now` was in `before`, and with
-    `both` the reverse. None at a cut."""
-    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, now)]
-    back, forth = _flow(greys[1], greys[0]), _flow(*greys)
-    motion = _motion(before, now, back, forth, shape)
-    return motion, _motion(now, before, forth, back, shape) if both and motion else None
-
-
-def _motion(
-    before: np.ndarray, now: np.ndarray, back: np.ndarray, forth: np.ndarray, shape: tuple[int, ...]
-) -> Motion | None:
-    places = _grid(now.shape) + back
-    old, new = (cv2.GaussianBlur(frame.astype(np.float32), (0, 0), 1) for frame in (before, now))
-    old = _sampled(old, places)
-    slip = np.linalg.norm(back + _sampled(forth, places), axis=2)
-    inside = _sampled(np.ones_like(slip), places, border=cv2.BORDER_CONSTANT) > 0.5
-    is_followed = inside & (slip < _SLIP + 0.05 * np.linalg.norm(back, axis=2))
-
-    old *= (new.mean((0, 1)) + 1) / (old.mean((0, 1)) + 1)  # exposure drifts
-    error = np.abs(new - old).mean(2)
-    noise = float(np.median(error[::4, ::4]))
-    if _likeness(old, new, is_followed) < _CUT:
-        return None
-    trust = is_followed * (2 - error / (4 + 2 * min(noise, 3))).clip(0, 1)
-    trust = cv2.blur(cv2.erode(trust.astype(np.float32), np.ones((3, 3))), (3, 3))
-
-    size, growth = shape[1::-1], np.diff(back[::16, ::16, 0], axis=1) / -16
-    flow = cv2.resize(back * np.float32(np.divide(size, now.shape[1::-1])), size)
-    return Motion(_grid(shape) + flow, cv2.resize(trust, size), float(np.median(growth)))
-
-
-def _likeness(old: np.ndarray, new: np.ndarray, is_followed: np.ndarray) -> float:
-    """The correlation of the two pictures' detail, where only followed pixels can agree. Flow can
-    bend one shot into the rough likeness of another, but not into its detail."""
-    old, new = (frame.mean(2) - cv2.blur(frame.mean(2), (15, 15)) for frame in (old, new))
-    blank = 0.25 * old.size  # two blank frames are alike
-    return float((2 * (old * new)[is_followed].sum() + blank) / ((old**2 + new**2).sum() + blank))
-
-
-def _flow(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    return finder.calc(start, end, None)  # type: ignore[call-overload]
-
-
-def _grid(shape: tuple[int, ...]) -> np.ndarray:
-    return np.dstack(list(np.indices(shape[:2], np.float32)[::-1]))
-
-
-def _sampled(
-    values: np.ndarray,
-    places: np.ndarray,
-    method: int = cv2.INTER_LINEAR,
-    border: int = cv2.BORDER_REPLICATE,
-) -> np.ndarray:
-    return cv2.remap(values, places, None, method, borderMode=border)  # type: ignore[call-overload]
-
+from crispdepth.video.motion import Motion, find_motions, small_copy
 
 _KEEP, _KEEP_OUTLINE = 0.88, 0.85
 """The past's share in a surface, and in the place of an outline."""
 _SAME_SURFACE, _MOST_LAG, _STEP, _BEND = 0.1, 0.05, 0.05, 0.008
-_LENS_FRAMES = 50
+_LENS_FRAMES, _SURFACE_PIXELS = 50, 320_000
 _RELEASE = {"metric": 0.1, "relative": 0.02, "disparity": 0.01, "affine": 0.01}
 """The share of the held scale that returns to the model's own in each frame, so it cannot drift."""
 
@@ -161,35 +75,44 @@ class Steadier:
         self._log_focal += change / min(self._frames, _LENS_FRAMES)
         camera = Camera(math.exp(self._log_focal), source="predicted")
         gain = camera.fx / depth.camera.fx if depth.kind == "metric" else 1
-        steadied = depth.with_values(depth.values * np.float32(gain))
+        steadied = copy(depth) if gain == 1 else depth.with_values(depth.values * np.float32(gain))
         steadied.camera = camera
         return steadied
 
     def _advance(self, inverse: np.ndarray, depth: Depth, motion: Motion) -> None:
-        sure = (motion.trust > 0.5) & depth.valid & (True if depth.sky is None else ~depth.sky)
-        every = np.s_[:: max(1, len(sure) // 100), :: max(1, len(sure) // 100)]
-        new, old = [values[every][sure[every]] for values in (inverse, motion.carry(self._inverse))]
+        every = np.s_[:: max(1, len(inverse) // 100), :: max(1, len(inverse) // 100)]
+        sure = (motion.trust[every] > 0.5) & ~np.isnan(depth.values[every])
+        sure &= True if depth.sky is None else ~depth.sky[every]
+        new, old = [values[every][sure] for values in (inverse, motion.carry(self._inverse))]
         # As the camera advances, depth truly shrinks, and a held scale would hide that.
         hold = max(0, 1 - _RELEASE[depth.kind] - 15 * abs(motion.growth))
         gain, shift = fit_frames(new, old, depth.has_shift)
-        inverse, past, outlines = (
-            values * (1 + hold * (gain - 1)) + hold * shift
-            for values in (inverse, (self._inverse - shift) / gain, (self._outlines - shift) / gain)
-        )
+        scale, offset = 1 + hold * (gain - 1), hold * shift
+        low, high = (extreme * scale + offset for extreme in value_range(inverse))
+        floor = low - FAR * (high - low or 1) if depth.has_shift else 0
 
-        low, high = inverse.min(), inverse.max()
-        floor = low - FAR * (high - low or 1) if depth.has_shift else np.float32(0)
-        now, past, outlines = (
-            np.log((values - floor).clip((low - floor) / 2)) for values in (inverse, past, outlines)
-        )
+        def logged(values: np.ndarray, gain: float, shift: float) -> np.ndarray:
+            values = values * np.float32(scale / gain)
+            values += offset - floor - shift * scale / gain
+            return np.log(values.clip((low - floor) / 2, out=values), out=values)
+
+        now = logged(inverse, 1, 0)
+        past, outlines = (logged(values, gain, shift) for values in (self._inverse, self._outlines))
+
         log_depth = now + _surface_change(now, past, motion)
         outlines = log_depth + _KEEP_OUTLINE * motion.trust * (motion.carry(outlines) - log_depth)
         least, most = _extremes(log_depth)
-        outlines, middle = outlines.clip(least, most), (least + most) / 2
-        has_moved = (most - least > _STEP) & ((outlines > middle) != (log_depth > middle))
-        has_moved &= np.abs(outlines - log_depth) > 0.5 * (most - least)
-        log_depth = np.where(has_moved, np.where(outlines > middle, most, least), log_depth)
-        self._inverse, self._outlines = (np.exp(values) + floor for values in (log_depth, outlines))
+        outlines = cv2.min(cv2.max(outlines, least), most)
+        edge = np.flatnonzero(most - least > _STEP)
+        least, most, own, steady = (
+            values.take(edge) for values in (least, most, log_depth, outlines)
+        )
+        has_moved = (2 * steady > least + most) != (2 * own > least + most)
+        has_moved &= 2 * np.abs(steady - own) > most - least
+        log_depth.put(edge[has_moved], np.where(2 * steady > least + most, most, least)[has_moved])
+        self._inverse, self._outlines = (
+            np.exp(values) + np.float32(floor) for values in (log_depth, outlines)
+        )
 
 
 def _extremes(log_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -219,16 +142,22 @@ def _bend(log_depth: np.ndarray) -> np.ndarray:
 
 
 def _surface_change(now: np.ndarray, past: np.ndarray, motion: Motion) -> np.ndarray:
-    """Towards the past. A pixel at a step, or with no past, follows its neighbours."""
+    """Towards the past. A pixel at a step, or with no past, follows its neighbours. The change is
+    smooth, so a large frame's is found at a smaller size."""
+    shape, size = now.shape, within(now.shape, _SURFACE_PIXELS)
     was = motion.carry(past)
+    now, was = (ARRAYS.resize(values, size, "nearest") for values in (now, was))
     change, is_calm = was - now, np.maximum(_bend(now), _bend(was)) < _BEND
     # An object that approaches must not lag far behind. Distant things are noisier, and slower.
     leeway = np.exp((np.median(now[::8, ::8]) - np.maximum(now, was)).clip(0, 1.5))
-    weight = is_calm * motion.trust * (2 - np.abs(change) / (_SAME_SURFACE * leeway)).clip(0, 1)
+    weight = is_calm * motion.at(size).trust
+    weight *= (2 - np.abs(change) / (_SAME_SURFACE * leeway)).clip(0, 1)
     change = change.clip(-_MOST_LAG * leeway, _MOST_LAG * leeway)
-    spread = domain_transform(now, np.dstack([weight * change, weight]), max(now.shape) / 40, 0.2)
-    around = spread[..., 0] / (spread[..., 1] + 0.02)
-    return np.float32(_KEEP) * (around + weight * (change - around))
+    coarse = within(size, _SURFACE_PIXELS / 4)
+    spread = ARRAYS.resize(cv2.merge([weight * change, weight]), coarse, "area")
+    spread = domain_transform(ARRAYS.resize(now, coarse, "nearest"), spread, max(coarse) / 40, 0.2)
+    around = ARRAYS.resize(spread[..., 0] / (spread[..., 1] + 0.02), size)
+    return ARRAYS.resize(np.float32(_KEEP) * (around + weight * (change - around)), shape)
 
 
 def with_one_sky(depth: Depth, values: np.ndarray) -> Depth:
@@ -247,4 +176,5 @@ def with_one_sky(depth: Depth, values: np.ndarray) -> Depth:
 
 def is_flat(depth: Depth) -> bool:
     """As in a fade's black frame."""
-    return not depth.valid.any() or bool(np.nanmin(depth.values) == np.nanmax(depth.values))
+    low, high = value_range(depth.values)
+    return low == high

@@ -1,7 +1,8 @@
 """The network. Each pixel gets a near and a far surface, and chooses one.
 
 Both surfaces are mixtures of the input's own values nearby, so the result keeps its units and
-cannot overshoot. It works on log depth, or what stands in for it.
+does not overshoot. The exception is an input of true cell means, in which a thin thing never shows
+its own depth. It works on log depth, or what stands in for it.
 """
 
 from typing import ClassVar, NamedTuple
@@ -18,8 +19,10 @@ from crispdepth.nn.layers import (
     join,
     local_extremes,
     shuffle,
+    unflatten_like,
     unshuffle,
     upsample,
+    upsample_flat,
 )
 from crispdepth.nn.losses import weighted_mean
 from crispdepth.nn.trunk import normalise_photo
@@ -56,8 +59,8 @@ class SnapOutput(NamedTuple):
     far: Tensor
     foreground: Tensor
     """A logit, positive for the near surface."""
-    first_logit: Tensor
-    """The estimate that `foreground` refines."""
+    earlier: list[Tensor]
+    """The estimates that `foreground` refines."""
     spread: Tensor
     """The input's range within 15 px."""
     averaged: Tensor
@@ -72,6 +75,26 @@ def _smoothed(maps: Tensor) -> Tensor:
 
 def _squashed(values: Tensor, knee: float) -> Tensor:
     return 2 * values / (values.abs() + knee)
+
+
+class _Round(nn.Module):
+    """Check an estimate against the photo and the input, and correct it."""
+
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.checks = conv(20, 32)
+        self.body = nn.Sequential(Residual(32), Residual(32, dilation), Residual(32))
+        self.side_head, self.surface_head = conv(32, 4, 1), Head(32, 2, 1)
+
+    def forward(
+        self, inputs: SnapInput, half: Tensor, near: Tensor, far: Tensor, foreground: Tensor
+    ) -> tuple[Tensor, ...]:
+        """`half` is N×32 features at stride 2. It returns all four, corrected."""
+        half = self.body(half + self.checks(_checks(inputs, near, far, foreground.sigmoid())))
+        reach = (far - near).detach() * inputs.averaged / 2
+        moves = unflatten_like(upsample_flat(self.surface_head(half.relu()), 2), near) * reach
+        change = 2 * shuffle(self.side_head(half.relu()), 2)
+        return half, near + moves[:, :1], far + moves[:, 1:], foreground + change
 
 
 class Snap(nn.Module):
@@ -92,9 +115,7 @@ class Snap(nn.Module):
         self.quarter_out = nn.Sequential(Residual(64), Residual(64), nn.ReLU(), conv(64, 4 * 32, 1))
         self.half_out = nn.Sequential(Residual(32), Residual(32))
         self.head = Head(32, 4 * (1 + 2 * _CHOICES), 1)
-        self.checks = conv(20, 32)
-        self.second = nn.Sequential(Residual(32), Residual(32, 2), Residual(32), nn.ReLU())
-        self.second_head = conv(32, 4, 1)
+        self.rounds = nn.ModuleList(_Round(gap) for gap in (2, 1))
         self.averaged_head = nn.Sequential(conv(32, 16, 1), nn.ReLU(), Head(16, 1, 1))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -118,12 +139,13 @@ class Snap(nn.Module):
             + (mixture.softmax(1)[:, 1:] * torch.cat([smooth, moves], 1)).sum(1, keepdim=True)
             for mixture, moves in ((to_near, lower), (to_far, higher))
         )
-        checks = self.checks(_checks(inputs, near, far, first.sigmoid().detach()))
-        half = self.second(half + checks)
-        change = 2 * shuffle(self.second_head(half), 2)
+        foreground, earlier = first, []
+        for correct in self.rounds:
+            earlier.append(foreground)
+            half, near, far, foreground = correct(inputs, half, near, far, foreground)
         steps = F.avg_pool2d(((higher - lower)[:, 1:2] / 0.1).clamp_max(1) ** 2, 2)
-        averaged = weighted_mean(4 * self.averaged_head(half), steps)
-        return SnapOutput(near, far, first + change, first, (higher - lower)[:, 3:4], averaged)
+        averaged = weighted_mean(4 * self.averaged_head(half.relu()), steps)
+        return SnapOutput(near, far, foreground, earlier, (higher - lower)[:, 3:4], averaged)
 
 
 def _pixel_features(

@@ -11,9 +11,12 @@ import numpy as np
 from crispdepth.depth import SHIFTED_KINDS, Depth, Kind, inverted
 from crispdepth.io.cache import Arrays
 from crispdepth.io.encodings import value_range
-from crispdepth.nn.grid import fill_holes, local_range, resize_photo, tiles
+from crispdepth.io.threads import in_threads
+from crispdepth.nn.grid import Tile, fill_holes, local_range, resize_photo, tiles
 from crispdepth.nn.ops import ARRAYS, Map, Ops, Size
+from crispdepth.nn.sparse import LARGE_PHOTO, is_large
 from crispdepth.refiners import Predict
+from crispdepth.refiners.snap.straighten import straightened
 from crispdepth.runtime.spec import Session
 
 STRIDE = 8
@@ -65,11 +68,14 @@ def describe_input(log_depth: np.ndarray, size: Size, is_disparity: bool) -> np.
     return np.array([doublings, -1 if is_disparity else 1], np.float32)[:, None, None]
 
 
-_TILE, _MARGIN, _PROBE = 768, 64, 320
+_TILE, _MARGIN, _PROBE = 512, 40, 320
 SOFTEST, LEAST_PIXELS, MAX_UPSAMPLING = 12, 350_000, 4
 """A large photo is first refined at a size where the map's edges are this many pixels wide, but no
 smaller than so many pixels, and then at sizes that grow by at most this factor."""
 WORTH_A_PASS = 1.4
+_MOST_SHRINK, _CRISPEST = 2.5, 2.2
+"""A large photo's last pass runs at a smaller size, as long as the map's edges are still so
+many pixels wide there."""
 _PLANE_RADIUS, _LEEWAY = 15, 8
 
 
@@ -95,20 +101,35 @@ class SnapRefiner:
             return np.full(pixels.shape[:2], low, np.float32)
         log_depth, to_values = to_log_depth(depth.values, depth.valid, depth.kind)
         log_depth, holes = fill_holes(log_depth), ~depth.valid
-        for index, size in enumerate(_sizes(log_depth, pixels.shape[:2])):
+        sizes = _sizes(log_depth, pixels.shape[:2])
+        ends_small = sizes[-1] != pixels.shape[:2]
+        for index, size in enumerate(sizes):
             if log_depth.size > size[0] * size[1]:
-                log_depth = ARRAYS.resize(log_depth, size, "nearest")
+                log_depth = ARRAYS.resize(log_depth, size, "bilinear" if ends_small else "nearest")
                 holes = ARRAYS.resize(holes.astype(np.uint8), size, "nearest")
             photo = resize_photo(pixels, *size)
             maps = upsampled_inputs(log_depth, holes, size, depth.has_shift)
             about = describe_input(log_depth, size, depth.has_shift)
             is_small_input = index == 0 and log_depth.size < size[0] * size[1]
             averaged = is_small_input and self._is_averaged(photo, maps, about)
-            log_depth, holes = np.empty(size, np.float32), np.zeros((1, 1), bool)
-            for outer, inner in tiles(size, _TILE, _MARGIN):
-                sharp, _ = self._run(photo, maps, about, averaged, outer)
-                log_depth[outer][inner] = held_to_planes(sharp, maps["log_depth"][outer])[inner]
+            log_depth, holes = self._in_tiles(photo, maps, about, averaged), np.zeros((1, 1), bool)
+        if ends_small:
+            log_depth = straightened(log_depth, pixels.shape[:2])
         return to_values(log_depth).clip(low, high)
+
+    def _in_tiles(
+        self, photo: np.ndarray, maps: Arrays, about: np.ndarray, averaged: bool
+    ) -> np.ndarray:
+        log_depth = np.empty(photo.shape[:2], np.float32)
+
+        def run(tile: Tile) -> None:
+            (outer, inner), soft = tile, maps["log_depth"][tile[0]]
+            sharp, _ = self._run(photo, maps, about, averaged, outer)
+            log_depth[outer][inner] = held_to_planes(sharp, soft)[inner]
+
+        size = _TILE if is_large(photo.shape) else 2 * _TILE
+        list(in_threads(run, tiles(photo.shape, size, _MARGIN)))
+        return log_depth
 
     def _is_averaged(self, photo: np.ndarray, maps: Arrays, about: np.ndarray) -> bool:
         """Whether the map's values are true means over their cells, judged where it has most edges.
@@ -154,12 +175,16 @@ def edge_width(log_depth: Map, ops: Ops = ARRAYS) -> Any:
 
 
 def _sizes(log_depth: np.ndarray, shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    shrink = min(math.sqrt(shape[0] * shape[1] / LEAST_PIXELS), min(shape))
+    area, last = shape[0] * shape[1], 1.0
+    shrink = min(math.sqrt(area / LEAST_PIXELS), min(shape))
     if shrink > WORTH_A_PASS:
-        softness = float(edge_width(log_depth)) * math.sqrt(shape[0] * shape[1] / log_depth.size)
+        softness = float(edge_width(log_depth)) * math.sqrt(area / log_depth.size)
+        if is_large(shape):
+            last = max(1, min(_MOST_SHRINK, math.sqrt(area / LARGE_PHOTO), softness / _CRISPEST))
         shrink = min(shrink, softness / SOFTEST)
+    shrink /= last
     passes = math.ceil(math.log(shrink, MAX_UPSAMPLING)) if shrink > WORTH_A_PASS else 0
-    factors = np.geomspace(1, max(shrink, 1), passes + 1)[::-1]
+    factors = last * np.geomspace(1, max(shrink, 1), passes + 1)[::-1]
     return [(round(shape[0] / factor), round(shape[1] / factor)) for factor in factors]
 
 
