@@ -72,7 +72,8 @@ class _Stage:
         light, alpha = to_linear(pixels), soft_outline(pixels, mask, is_edge)
         is_edge &= softness(alpha, mask) > 0
         scene = backdrop(light, near, alpha, mask, is_edge)
-        cover = np.uint8(255 * alpha * widened(scene.band > 0, 2 + max(near.shape) // 400))
+        lifted = widened(scene.band > 0, 2 + max(near.shape) // 400)
+        cover = (255 * alpha * lifted).astype(np.uint8)
         self.outline = np.dstack([front_colours(pixels, alpha), cover])
         inner = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
         own = fill_holes(np.where(inner if inner.any() else mask, small, np.nan))
