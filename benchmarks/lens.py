@@ -32,8 +32,8 @@ def row(manifest: Path, every: int) -> list[str]:
             for camera in (depth.camera, truth.camera)
         ]
         errors = [
-            standard_errors((depth.values * gain).clip(*find_protocol(protocol).limits), scored)
-            for gain in (truth.camera.fx / depth.camera.fx, 1)
+            standard_errors(each.values.clip(*find_protocol(protocol).limits), scored)
+            for each in (model.predict(photo.pixels, truth.camera), depth)
         ]
         rows.append(
             [

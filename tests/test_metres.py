@@ -40,7 +40,9 @@ def test_metric_is_generals_shape_at_a_scale_that_follows_the_lens(metric, room)
     short, long = (metric.predict(room, Camera(focal)) for focal in (400, 800))
     assert (short.kind, shape.camera.source) == ("metric", "predicted")
     assert np.ptp(np.log(short.values / shape.values)) < 1e-4
-    np.testing.assert_allclose(long.values, 2 * short.values, rtol=1e-5)
+    np.testing.assert_allclose(long.values, 2**0.6 * short.values, rtol=1e-5)
+    own = metric.predict(room)
+    np.testing.assert_allclose(metric.predict(room, Camera(own.camera.fx)).values, own.values)
 
 
 def test_a_cup_is_near_and_a_field_is_far(metric):

@@ -224,8 +224,10 @@ def _model(name: str, quality: str, kind: str | None) -> tuple[Graph, _Original,
     zoom = 1.0 if is_scaled else config.zoom
 
     def original(photo: np.ndarray) -> tuple[Sequence[np.ndarray], np.ndarray]:
-        camera = None if zoom is None else Camera(zoom * photo[..., 0].size ** 0.5)
-        return [photo], model.predict(photo, camera).values
+        depth = model.predict(photo)
+        if zoom is None or depth.camera is None:
+            return [photo], depth.values
+        return [photo], depth.values * (zoom / depth.camera.zoom(*photo.shape[:2]))
 
     facts = {"kind": str(model.kind)} | ({} if zoom is None else {"zoom": str(zoom)})
     return WholeModel(folder, quality, is_scaled), original, facts

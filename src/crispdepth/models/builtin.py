@@ -35,6 +35,8 @@ _FAST_TOKENS = 0.4
 _LEAST_ROOM_LOGIT, _ROOM_METRES = -1.5, (0.6, 14)
 """A room's median depth is within these, through a lens with a zoom of 1."""
 _WIDE_DISAGREEMENT = 1.9
+_SHARED_ERROR = 0.4
+"""A view that is taken for too wide is also taken for too large, by this share of the log error."""
 log = logging.getLogger("crispdepth")
 
 
@@ -127,9 +129,10 @@ class SharpEdgeModel(Model):
         values, sky, is_near = full_size_depth(output, pixels, outline)
         zoom, side = self.config.zoom, math.sqrt(values.size)
         if (calibration := output.calibration) is not None:
-            camera = camera or Camera(math.exp(calibration.log_zoom) * side, source="predicted")
+            predicted = math.exp(calibration.log_zoom) * side
+            camera = camera or Camera(predicted, source="predicted")
             if self.preset and self.preset.is_scaled:
-                zoom = math.exp(-calibration.log_scale)
+                zoom = math.exp(-calibration.log_scale) * (camera.fx / predicted) ** _SHARED_ERROR
         if zoom is not None:
             camera = camera or Camera(zoom * side, source="assumed")
             values *= camera.zoom(*values.shape) / zoom
