@@ -2,8 +2,9 @@
 
 python benchmarks/large_photos.py --scenes large/scenes.csv --everyday photos references
 
-A render's input is its true disparity, shrunk 8 times by sampling as a model's is, and enlarged
-again. An edge's jitter is its mean distance, in pixels, from the line that fits it best.
+A render's input is its true disparity, shrunk and enlarged again: as it is, and 3 px too fat and
+blurred, as a model's is. An edge's jitter is its mean distance, in pixels, from the line that fits
+it best.
 """
 
 import argparse
@@ -60,10 +61,15 @@ def rendered(manifest: Path) -> None:
     for pair in read_manifest(manifest):
         photo, truth = pair.read()
         inverse = np.where(truth.valid, 1 / truth.values, 1e-3).astype(np.float32)
-        small = cv2.resize(cv2.GaussianBlur(inverse, (0, 0), 2), None, fx=1 / 8, fy=1 / 8)
-        soft = cv2.resize(small, inverse.shape[::-1])
-        results = {"Truth": inverse, "Input": soft}
-        results["`snap`"] = refine(photo.pixels, Depth(soft, "disparity")).values
+        fat = cv2.resize(cv2.dilate(inverse, np.ones((7, 7))), None, fx=1 / 6, fy=1 / 6)
+        inputs = {
+            "Shrunk 8×": cv2.resize(cv2.GaussianBlur(inverse, (0, 0), 2), None, fx=1 / 8, fy=1 / 8),
+            "Fat and soft": cv2.GaussianBlur(fat, (0, 0), 1),
+        }
+        results = {"Truth": inverse}
+        for name, small in inputs.items():
+            soft = Depth(cv2.resize(small, inverse.shape[::-1]), "disparity")
+            results[name] = refine(photo.pixels, soft).values
         lines = list(straight_edges(true_log := -np.log(inverse)))
         for name, values in results.items():
             ours = -np.log(values)

@@ -200,8 +200,8 @@ def _checks(inputs: SnapInput, near: Tensor, far: Tensor, belief: Tensor) -> Ten
 
 
 class SnapGraph(Graph):
-    """The fields of `SnapInput`, with the photo as N×H×W×3 uint8, to the chosen log depth and the
-    logit that the input was averaged."""
+    """The fields of `SnapInput`, with the photo as N×H×W×3 uint8, to the chosen log depth, the
+    logit that chose it, and the logit that the input was averaged."""
 
     INPUTS: ClassVar = (
         {"photo": "nHW."}
@@ -216,7 +216,7 @@ class SnapGraph(Graph):
     def forward(self, photo: Tensor, *maps: Tensor, **named: Tensor) -> dict[str, Tensor]:
         output = self.network(SnapInput(normalise_photo(photo).contiguous(), *maps, **named))
         sharp = torch.where(output.foreground > 0, output.near, output.far)
-        return {"sharp": sharp, "is_averaged": output.averaged}
+        return {"sharp": sharp, "foreground": output.foreground, "is_averaged": output.averaged}
 
     def example(self) -> tuple[Tensor, ...]:
         maps = [torch.ones(2, channels, 48, 64) for channels in (1, 1, 1, 1, 2)]

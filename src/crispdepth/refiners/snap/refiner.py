@@ -112,24 +112,26 @@ class SnapRefiner:
             about = describe_input(log_depth, size, depth.has_shift)
             is_small_input = index == 0 and log_depth.size < size[0] * size[1]
             averaged = is_small_input and self._is_averaged(photo, maps, about)
-            log_depth, holes = self._in_tiles(photo, maps, about, averaged), np.zeros((1, 1), bool)
+            log_depth, foreground = self._in_tiles(photo, maps, about, averaged)
+            holes = np.zeros((1, 1), bool)
         if ends_small:
-            log_depth = straightened(log_depth, pixels.shape[:2])
+            log_depth = straightened(log_depth, foreground, pixels.shape[:2])
         return to_values(log_depth).clip(low, high)
 
     def _in_tiles(
         self, photo: np.ndarray, maps: Arrays, about: np.ndarray, averaged: bool
-    ) -> np.ndarray:
-        log_depth = np.empty(photo.shape[:2], np.float32)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        log_depth, foreground = np.empty((2, *photo.shape[:2]), np.float32)
 
         def run(tile: Tile) -> None:
             (outer, inner), soft = tile, maps["log_depth"][tile[0]]
-            sharp, _ = self._run(photo, maps, about, averaged, outer)
+            sharp, logit, _ = self._run(photo, maps, about, averaged, outer)
+            foreground[outer][inner] = logit[inner]
             log_depth[outer][inner] = held_to_planes(sharp, soft)[inner]
 
         size = _TILE if is_large(photo.shape) else 2 * _TILE
         list(in_threads(run, tiles(photo.shape, size, _MARGIN)))
-        return log_depth
+        return log_depth, foreground
 
     def _is_averaged(self, photo: np.ndarray, maps: Arrays, about: np.ndarray) -> bool:
         """Whether the map's values are true means over their cells, judged where it has most edges.
@@ -140,7 +142,7 @@ class SnapRefiner:
         density = cv2.blur(edges, (_PROBE // 4,) * 2, borderType=cv2.BORDER_CONSTANT)
         centre = 4 * np.array(np.unravel_index(density.argmax(), density.shape))
         box = tuple(slice(start, start + _PROBE) for start in (centre - _PROBE // 2).clip(0))
-        return self._run(photo, maps, about, False, box)[1]
+        return self._run(photo, maps, about, False, box)[2]
 
     def _run(
         self,
@@ -149,8 +151,8 @@ class SnapRefiner:
         about: np.ndarray,
         averaged: bool,
         box: tuple[slice, ...],
-    ) -> tuple[np.ndarray, bool]:
-        """The chosen log depth within `box`, and whether the input seems averaged there."""
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Within `box`: the chosen log depth, its logit, and whether the input seems averaged."""
         size = photo[box].shape[:2]
         padding = [(0, int(-length % STRIDE)) for length in size]
         planes = {
@@ -165,7 +167,10 @@ class SnapRefiner:
             averaged=np.full((1, 1, 1, 1), averaged, np.float32),
             **planes,
         )
-        return outputs["sharp"][0, 0, : size[0], : size[1]], bool(outputs["is_averaged"].item() > 0)
+        sharp, logit = (
+            outputs[name][0, 0, : size[0], : size[1]] for name in ("sharp", "foreground")
+        )
+        return sharp, logit, bool(outputs["is_averaged"].item() > 0)
 
 
 def edge_width(log_depth: Map, ops: Ops = ARRAYS) -> Any:
