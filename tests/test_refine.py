@@ -135,7 +135,7 @@ def test_a_renderers_far_sky_stays_apart(sky):
     photo, truth = disc()
     photo[:16], truth[:16] = 255, sky
     sharp = refine(photo, Depth(truth, "metric")).values
-    assert (sharp[:16] > sky / 5).all()
+    assert (sharp[:16] > sky**0.95).all()
     np.testing.assert_allclose(sharp[16:], truth[16:], rtol=0.1)
 
 

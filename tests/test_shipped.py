@@ -94,7 +94,7 @@ def test_matting():
 def test_snap(scene):
     small = cv2.resize(fill_holes(scene.truth), (93, 62), interpolation=cv2.INTER_AREA)
     sharp = crispdepth.refine(scene.photo, Depth(small, "metric"), runtime="tuned")
-    assert scores(sharp, scene.truth) == pytest.approx((0.00704, 0.409), rel=0.05)
+    assert scores(sharp, scene.truth) == pytest.approx((0.00714, 0.395), rel=0.05)
 
 
 def test_outline(scene, general):

@@ -17,7 +17,7 @@ from crispdepth.nn.sparse import rescaled, sample, update
 _SURE = 10.0
 _STEP = 0.01
 """The least jump in log depth that counts as an edge."""
-_SAMPLES, _STRIDE, _WINDOW = 6, 2.5, 3.0
+_SAMPLES, _STRIDE, _WINDOW = 6, 1.5, 3.0
 """Samples to each side, the pixels between them, and the σ over which an edge's direction is judged
 at half size."""
 
