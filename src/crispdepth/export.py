@@ -16,7 +16,6 @@ import torch
 from skimage import data
 from torch import Tensor
 
-from crispdepth.camera import Camera
 from crispdepth.depth import Depth, Kind, parse_kind
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.jobs import check_outputs

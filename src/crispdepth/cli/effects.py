@@ -184,6 +184,7 @@ def cloud(
         depth, ReadOptions(kind, scale, missing, channel), model, quality, device, force
     )
     scene_depth = source.depth_of(photo, camera)
+    del source  # and its model
     camera = camera or own_camera(photo, scene_depth)
     if centre is not None:
         camera = Camera(camera.fx, camera.fy, *centre, camera.source)
@@ -226,6 +227,7 @@ def photo3d(
     photo = read_photo(image)
     source = DepthSource(depth, ReadOptions(kind, scale, missing, channel), model, quality, device)
     scene_depth = source.depth_of(photo)
+    del source  # and its model
     if output.suffix.lower() == ".mp4":
         with reporter() as report:
             save_loop(output, photo, scene_depth, shift, seconds, report)
