@@ -48,7 +48,7 @@ def warm_seconds(
 
         predict = peer.load(name)
     else:
-        predict = partial(crispdepth.load(name, "cpu", **options), refiner=refiner)
+        predict = partial(crispdepth.load(name, "cpu", force=True, **options), refiner=refiner)
     return seconds(lambda: predict(pixels), 7)
 
 

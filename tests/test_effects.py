@@ -16,7 +16,9 @@ from two_layers import TwoLayers
 
 import crispdepth
 from crispdepth import Camera, Depth, effects
+from crispdepth.effects.parallax import for_loop
 from crispdepth.io.light import to_codes, to_linear
+from crispdepth.io.photo import Photo
 
 RED, GREEN = (np.full((160, 200, 3), each, np.uint8) for each in ((255, 0, 0), (0, 200, 0)))
 PLAIN = TwoLayers(RED, GREEN)
@@ -148,6 +150,14 @@ def test_the_loop_closes(cli, files):
     steps = np.abs(frames - np.roll(frames, 1, 0)).mean((1, 2, 3))
     assert frames.shape == (30, 160, 200, 3)
     assert steps[0] < 1.3 * steps[1:].max() < np.abs(frames[7] - frames[22]).mean()
+
+
+def test_a_loops_photo_is_shrunk_with_its_alpha_and_its_lens():
+    alpha = np.uint8(255 * (np.indices((300, 4000))[1] < 2000))
+    small = for_loop(Photo(np.zeros((300, 4000, 3), np.uint8), 3000, alpha=alpha), 2)
+    assert (small.pixels.shape, small.focal) == ((150, 2000, 3), pytest.approx(1500))
+    np.testing.assert_array_equal(small.alpha, alpha[::2, ::2])
+    assert for_loop(small, 3) is small
 
 
 @pytest.mark.parametrize("name", ["a.ply", "a.GLB"])

@@ -42,7 +42,7 @@ from crispdepth.effects.files import (
     save_picture,
 )
 from crispdepth.effects.matting import check_focus
-from crispdepth.effects.parallax import DEFAULT_SHIFT, MOST_SHIFT, stereo_pair
+from crispdepth.effects.parallax import DEFAULT_SHIFT, MOST_SHIFT, for_loop, stereo_pair
 from crispdepth.errors import CrispdepthError
 from crispdepth.io.clouds import SUFFIXES
 from crispdepth.io.jobs import Destination, Job, plan_pictures
@@ -224,11 +224,13 @@ def photo3d(
 ) -> None:
     """Make a looping parallax video, or a side-by-side stereo pair."""
     check_output(output, (".mp4", *PICTURES), overwrite, image, depth)
-    photo = read_photo(image)
+    photo, is_loop = read_photo(image), output.suffix.lower() == ".mp4"
+    if is_loop and depth is None:
+        photo = for_loop(photo, shift)
     source = DepthSource(depth, ReadOptions(kind, scale, missing, channel), model, quality, device)
     scene_depth = source.depth_of(photo)
     del source  # and its model
-    if output.suffix.lower() == ".mp4":
+    if is_loop:
         with reporter() as report:
             save_loop(output, photo, scene_depth, shift, seconds, report)
     else:

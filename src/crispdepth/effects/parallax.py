@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -13,7 +14,7 @@ from crispdepth.effects.matting import MASK_PIXELS, subject_mask
 from crispdepth.effects.outline import soft_outline, softness
 from crispdepth.effects.unmixing import backdrop, front_colours
 from crispdepth.io.light import to_codes, to_linear
-from crispdepth.io.photo import PhotoLike
+from crispdepth.io.photo import Photo, PhotoLike
 from crispdepth.io.threads import in_threads
 from crispdepth.metrics.boundary import widened
 from crispdepth.nn.grid import fill_holes, resize_photo, within
@@ -163,6 +164,17 @@ class _Stage:
 def _origins(places: np.ndarray, near: np.ndarray, move: np.ndarray) -> np.ndarray:
     """Where the points that are seen at `places` are in the photo."""
     return places - cv2.merge([near * by for by in move])
+
+
+def for_loop(photo: Photo, shift: float) -> Photo:
+    """The photo with no more pixels than its loop can show, so that its depth is found sooner."""
+    share = _VIDEO_SIDE / (1 - shift / 50) / max(photo.pixels.shape[:2])
+    if share >= 1:
+        return photo
+    size = within(photo.pixels.shape, photo.pixels[..., 0].size * share**2)
+    pixels = ARRAYS.resize(photo.pixels, size, "area")
+    alpha = None if photo.alpha is None else ARRAYS.resize(photo.alpha, size, "area")
+    return replace(photo, pixels=pixels, alpha=alpha, focal=photo.focal and photo.focal * share)
 
 
 def parallax_frames(

@@ -11,6 +11,8 @@ from crispdepth.nn.grid import fill_holes, local_range, tiles
 from crispdepth.nn.ops import ARRAYS
 
 _TILE, _MARGIN = 256, 48
+_BACKDROP_BLURS = (5, 1), (15, 0.03), (61, 0.001)
+"""Each width and its weight."""
 
 
 def front_colours(pixels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
@@ -80,14 +82,13 @@ def backdrop(
     strands = cv2.dilate((4 * alpha).clip(max=1) * ~widened(mask, 1), square(2))
     clearness = 1 - np.maximum(strands, cv2.dilate(alpha, square(1)))
     weight = (np.square(np.square(clearness)) + np.float32(1e-6))[..., None]
+    mixed = np.nonzero(is_band & (clearness < 1 - CLEAR))
     total, share = (
-        sum(
-            gain * cv2.blur(plane, (width, width))
-            for width, gain in ((5, 1), (15, 0.03), (61, 0.001))
+        np.add.reduce(
+            [gain * cv2.blur(plane, (width, width))[mixed] for width, gain in _BACKDROP_BLURS]
         )
         for plane in (light * weight, weight)
     )
     light, near = light.copy(), np.where(is_band, np.minimum(near, behind), near)
-    is_mixed = is_band & (clearness < 1 - CLEAR)
-    light[is_mixed] = np.asarray(total)[is_mixed] / np.asarray(share)[is_mixed, None]
+    light[mixed] = total / share[:, None]
     return Backdrop(light, near, widened(is_band, 2).astype(np.float32))

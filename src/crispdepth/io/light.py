@@ -28,7 +28,10 @@ def to_codes(light: np.ndarray) -> np.ndarray:
 def srgb_curve(light: np.ndarray) -> np.ndarray:
     """Light to sRGB's signal, both from 0 to 1."""
     light = light.clip(0, 1)
-    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    signal = light ** (1 / 2.4)
+    signal *= 1.055
+    signal -= 0.055
+    return np.multiply(light, 12.92, out=signal, where=light <= 0.0031308)
 
 
 def tone_mapped(light: np.ndarray) -> np.ndarray:
