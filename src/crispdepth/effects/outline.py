@@ -1,12 +1,10 @@
 """From a rough mask to the alpha of its outline, by the matting network."""
 
-from functools import partial
-
 import cv2
 import numpy as np
 
 from crispdepth.metrics.boundary import widened
-from crispdepth.models.specs import MATTING, LazySession, shared_session
+from crispdepth.models.specs import MATTING, tile_session
 from crispdepth.nn.grid import local_range, pyramid, upsampled_in_tiles
 from crispdepth.nn.ops import ARRAYS
 from crispdepth.runtime.backend import find_backend
@@ -29,7 +27,7 @@ def soft_outline(
 ) -> np.ndarray:
     """H×W alpha from a smaller `mask`. The matting network runs at the mask's size and at each
     doubling, along the outline alone, and there only near the pixels of `where`."""
-    network = LazySession(partial(shared_session, find_backend("cpu"), MATTING))
+    network = tile_session(find_backend("cpu"), MATTING)
 
     def run(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
         return network(pixels=pixels, mask=mask)["alpha"]

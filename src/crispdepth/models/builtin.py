@@ -24,16 +24,19 @@ from crispdepth.models.specs import (
     model_specs,
     open_trunk,
     shared_session,
+    tile_session,
 )
 from crispdepth.nn.grid import CELL, PATCH, token_grid
 from crispdepth.nn.hub import SHIPPED_TRUNK
 from crispdepth.runtime.backend import Backend
+from crispdepth.runtime.spec import Shapes
 from crispdepth.sharpedge.postprocess import confidence, full_size_depth, full_size_normals
 from crispdepth.sharpedge.predictor import Calibration, DecoderOutput, Predictor
 
 _FAST_TOKENS = 0.4
 _LEAST_ROOM_LOGIT, _ROOM_METRES = -1.5, (0.6, 14)
 """A room's median depth is within these, through a lens with a zoom of 1."""
+_USUAL_SIZES = (1, 1), (3, 4), (2, 3), (9, 16)
 _WIDE_DISAGREEMENT = 1.9
 _SHARED_ERROR = 0.4
 """A view that is taken for too wide is also taken for too large, by this share of the log error."""
@@ -78,12 +81,14 @@ class SharpEdgeModel(Model):
         specs = model_specs(folder, config)
         self.predictor = Predictor(
             open_trunk(backend, specs.trunk),
-            backend.open(specs.decoder),
+            backend.open_by_shape(specs.decoder, partial(_is_usual, self.options.tokens))
+            if self.preset
+            else backend.open(specs.decoder),
             LazySession(partial(backend.open, specs.coarse)),
             CELL if config.swin else PATCH,
             shared_session(backend, CALIBRATOR) if self.preset else None,
         )
-        self.outline = LazySession(partial(shared_session, backend, OUTLINE))
+        self.outline = tile_session(backend, OUTLINE)
 
     def grid(self, pixels: np.ndarray) -> tuple[int, int]:
         """The rows and columns of tokens in which it sees this photo."""
@@ -140,6 +145,14 @@ class SharpEdgeModel(Model):
         if output.normals is not None:
             normals = partial(full_size_normals, output, np.packbits(is_near), sky)
         return Depth(values, self.kind, camera, sky, partial(confidence, output, sky), normals)
+
+
+def _is_usual(tokens: int, shapes: Shapes) -> bool:
+    """Whether these are the decoder's inputs for one photo in the aspect of a camera's."""
+    count, *grid, _ = dict(shapes)["tokens"]
+    return count == 1 and any(
+        token_grid(*size, tokens) == tuple(sorted(grid)) for size in _USUAL_SIZES
+    )
 
 
 def _check_exif(calibration: Calibration, frame: Framing) -> None:

@@ -120,6 +120,12 @@ def shared_session(backend: Backend, spec: GraphSpec) -> Session:
     return backend.open(spec)
 
 
+@cache
+def tile_session(backend: Backend, spec: GraphSpec) -> Session:
+    """The same for a network that runs on batches of tiles, which have few shapes."""
+    return backend.open_by_shape(spec)
+
+
 class LazySession:
     """A session that is opened when it is first run, since many photos never need it."""
 

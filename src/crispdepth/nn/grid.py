@@ -122,7 +122,8 @@ def upsampled_in_tiles(
     margin: int,
 ) -> np.ndarray:
     """Bring h×w `values` to the photo's size, and `run` a network on the tiles that the h×w mask
-    `matters` touches. It takes batches of the photo's and the map's tiles, and gives the map's."""
+    `matters` touches. It takes equal batches of the photo's and the map's tiles, and gives the
+    map's."""
     shape = photo.shape[:2]
     busy = np.zeros([-(-length // size) for length in shape], bool)
     places = zip(np.nonzero(matters), shape, values.shape, strict=True)
@@ -133,15 +134,16 @@ def upsampled_in_tiles(
     count = max(1, _BATCH_PIXELS // (size + 2 * margin) ** 2)
 
     def run_batch(start: int) -> np.ndarray:
+        batch = (corners[start:][:count] * count)[:count]  # the last one is filled up
         pixels, maps = (
-            np.stack([_tile(plane, corner, size, margin) for corner in corners[start:][:count]])
+            np.stack([_tile(plane, corner, size, margin) for corner in batch])
             for plane in (photo, values)
         )
         return run(pixels, maps)
 
     batches = in_threads(run_batch, range(0, len(corners), count))
     results = [tile for batch in batches for tile in batch]
-    for (top, left), tile in zip(corners, results, strict=True):
+    for (top, left), tile in zip(corners, results, strict=False):
         inner = values[top : top + size, left : left + size]
         inner[:] = tile[margin:, margin:][: inner.shape[0], : inner.shape[1]]
     return values

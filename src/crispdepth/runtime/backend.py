@@ -4,18 +4,21 @@ import ctypes
 import os
 import platform
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from crispdepth.errors import CrispdepthError, needs_extra
 from crispdepth.runtime import forks
-from crispdepth.runtime.spec import GraphSpec, Session
+from crispdepth.runtime.spec import GraphSpec, Session, Shapes
 
 RUNTIMES = ("tuned", "torch")
-_GPU_BATCH = 8
+_GPU_BATCH, _SHAPES_HELD = 8, 3
 _OPENING = threading.RLock()
 
 
@@ -44,8 +47,30 @@ class Backend:
         with opening():
             return self._open(spec)
 
+    def open_by_shape(
+        self, spec: GraphSpec, is_usual: Callable[[Shapes], bool] = lambda _: True
+    ) -> Session:
+        """As `open`, but only when it is first run. OpenVINO fuses more layers if it knows the
+        shapes, so it compiles the network again for each usual one."""
+
+        @lru_cache(_SHAPES_HELD)
+        def session_for(shapes: Shapes) -> Session:
+            return self._open(replace(spec, shapes=shapes))
+
+        def run(**inputs: np.ndarray) -> dict[str, np.ndarray]:
+            shapes = tuple((name, array.shape) for name, array in inputs.items())
+            with opening():
+                session = session_for(shapes if self._is_compiled and is_usual(shapes) else ())
+            return session(**inputs)
+
+        return run
+
+    @property
+    def _is_compiled(self) -> bool:
+        return self.is_tuned and self.device == "cpu"
+
     def _open(self, spec: GraphSpec) -> Session:
-        if self.is_tuned and self.device == "cpu":
+        if self._is_compiled:
             from crispdepth.runtime.openvino_session import OpenVinoSession
 
             return OpenVinoSession(spec)

@@ -75,6 +75,7 @@ def fingerprint(spec: GraphSpec) -> str:
     properties = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     processor = [has_bfloat16(), *(core().get_property("CPU", name) for name in properties)]
     facts: list[object] = [_code_digest(), spec.precision, openvino().__version__, processor]
+    facts.append(spec.shapes)
     for path in filter(None, (*spec.files, spec.onnx)):
         with suppress(OSError), path.open("rb") as file:  # reading the model says what is wrong
             status = path.stat()
@@ -136,6 +137,8 @@ def _with_weights(model: Any, path: Path) -> Any:
 def _compiled(spec: GraphSpec) -> np.ndarray:
     """The compiled model, and then its settings, which it does not keep itself."""
     model = _read_model(spec)
+    if spec.shapes:
+        model.reshape({name: list(shape) for name, shape in spec.shapes})
     settings = lower_precision(model, spec.precision) | _SETTINGS
     file = core().compile_model(model, "CPU", settings).export_model()
     file.seek(0, io.SEEK_END)

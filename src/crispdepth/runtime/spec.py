@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from crispdepth.runtime.torch_session import Graph
 
 Precision = Literal["float32", "mixed", "bfloat16"]
+Shapes = tuple[tuple[str, tuple[int, ...]], ...]
+"""Each input's name and shape."""
 
 
 class Session(Protocol):
@@ -35,6 +37,8 @@ class GraphSpec:
     """The lowest that it bears. "mixed" keeps depth itself in float32."""
     onnx: Path | None = None
     """A graph of this architecture without weights. If the file exists, torch is not needed."""
+    shapes: Shapes = ()
+    """If any are given, it is compiled for those alone."""
 
     def built(self) -> "Graph":
         """The torch module, or an error that says how to install torch."""
