@@ -36,8 +36,8 @@ class _Stage:
         check_amount("shift", shift, MOST_SHIFT)
         pixels = photo_of(photo, depth)
         area = pixels[..., 0].size * min(1, longest / max(pixels.shape[:2])) ** 2
-        near = small_nearness(depth, area)
-        middle, shape = np.float32(np.quantile(near[::4, ::4], 0.75)), np.array(near.shape)
+        near = small_nearness(depth, min(area, MASK_PIXELS))
+        middle, shape = np.float32(np.quantile(near, 0.75)), np.array(within(pixels.shape, area))
         zoom = 1 / (1 - is_cropped * shift / 50 * float(np.abs(near - middle).max()))
         size = np.rint(shape * zoom).astype(int).tolist()
         near = ARRAYS.resize(small_nearness(depth, area * zoom**2), size, "nearest") - middle
@@ -56,7 +56,8 @@ class _Stage:
         rim = 2 + max(near.shape) // 500
         near = cv2.morphologyEx(near, cv2.MORPH_CLOSE, np.ones((2 * rim + 1,) * 2))
         layers = split(to_linear(pixels), near, rim, reach)
-        self.pixels, self.near, self.back = pixels, layers.near, to_codes(layers.back_colour)
+        self.pixels, self.near = pixels, layers.near
+        self.back = _patched(pixels, layers.back_colour, layers.back_near < layers.near)
         self.back_near = cv2.dilate(layers.back_near, np.ones((3, 3)))
         self.span = float(np.ptp(self.near))
         front, back = (layer[self._cells] for layer in (layers.near, layers.back_near))
@@ -84,7 +85,7 @@ class _Stage:
             np.array(np.nonzero(is_strand)[::-1], np.float32),
             self.outline_near[self._cells][is_strand],
         )
-        return to_codes(scene.light), scene.near
+        return _patched(pixels, scene.light, scene.band > 0), scene.near
 
     def _lay_outline(self, picture: np.ndarray, near: np.ndarray, move: np.ndarray) -> None:
         def laid(places: np.ndarray) -> np.ndarray:
@@ -159,6 +160,13 @@ class _Stage:
         np.maximum.at(nearest, (y * (columns + 2) + x).ravel(), near.ravel())
         inner = nearest.reshape(rows + 2, -1)[1:-1, 1:-1]
         return cv2.morphologyEx(inner, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+
+
+def _patched(pixels: np.ndarray, light: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A copy that shows `light` within the mask."""
+    pixels, places = pixels.copy(), np.nonzero(mask)
+    pixels[places] = to_codes(light[places])
+    return pixels
 
 
 def _origins(places: np.ndarray, near: np.ndarray, move: np.ndarray) -> np.ndarray:

@@ -7,10 +7,10 @@ import numpy as np
 
 from crispdepth.effects.outline import CLEAR, SOLID, STRAND_REACH, square
 from crispdepth.metrics.boundary import widened
-from crispdepth.nn.grid import fill_holes, local_range, tiles
+from crispdepth.nn.grid import fill_holes, local_range, tiles, within
 from crispdepth.nn.ops import ARRAYS
 
-_TILE, _MARGIN = 256, 48
+_TILE, _MARGIN, _BEHIND_PIXELS = 256, 48, 1_000_000
 _BACKDROP_BLURS = (5, 1), (15, 0.03), (61, 0.001)
 """Each width and its weight."""
 
@@ -78,7 +78,9 @@ def backdrop(
     if not is_band.any() or is_touched.all():
         return Backdrop(light, near, np.zeros_like(near))
     behind = cv2.erode(np.where(is_touched, np.float32(9), near), square(2))
-    behind = fill_holes(np.where(behind < 9, behind, np.nan))
+    behind = ARRAYS.resize(behind, within(near.shape, _BEHIND_PIXELS), "nearest")
+    behind = fill_holes(np.where(behind < 9, behind, np.nan)) if behind.min() < 9 else behind
+    behind = ARRAYS.resize(behind, near.shape, "nearest")
     strands = cv2.dilate((4 * alpha).clip(max=1) * ~widened(mask, 1), square(2))
     clearness = 1 - np.maximum(strands, cv2.dilate(alpha, square(1)))
     weight = (np.square(np.square(clearness)) + np.float32(1e-6))[..., None]
