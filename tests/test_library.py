@@ -25,7 +25,7 @@ import multiprocessing, sys, numpy as np, crispdepth
 model, photo = crispdepth.load(sys.argv[1], runtime=sys.argv[2]), np.load(sys.argv[3])
 def depth(_):
     return model.predict(photo).values
-for _ in range(2):  # straight after the load, and after a prediction
+for _ in range(40 if sys.argv[2] == "tuned" else 2):  # straight after the load or a prediction
     with multiprocessing.get_context("fork").Pool(1) as pool:
         theirs = pool.apply_async(depth, [0]).get(60)
     np.testing.assert_allclose(theirs, depth(0), rtol=1e-3)

@@ -154,7 +154,8 @@ def open_trunk(backend: Backend, spec: GraphSpec) -> Session:
 
 @cache
 def _shipped_trunk(backend: Backend) -> Session:
-    return open_trunk(backend, preset_specs(DEFAULT_MODEL).trunk)
+    folder = WEIGHTS / PRESETS[DEFAULT_MODEL].network
+    return open_trunk(backend, model_specs(folder, read_model_config(folder)).trunk)
 
 
 def find_subject(pixels: np.ndarray) -> np.ndarray:

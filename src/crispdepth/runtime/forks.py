@@ -3,11 +3,15 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
 _changed, _busy = threading.Condition(), [0]
+_workers = set[int]()
+"""The system's ids of the threads that have worked, and that it may not have ended yet."""
+_MOST_WORKERS, _LONGEST_EXIT = 64, 1.0
 
 
 def begin_work() -> None:
@@ -19,6 +23,9 @@ def begin_work() -> None:
 def end_work() -> None:
     """Let a waiting fork go on."""
     with _changed:
+        if len(_workers) > _MOST_WORKERS:
+            _forget_ended()
+        _workers.add(threading.current_thread().native_id or 0)
         _busy[0] -= 1
         _changed.notify_all()
 
@@ -33,9 +40,20 @@ def no_fork() -> Iterator[None]:
         end_work()
 
 
+def _forget_ended() -> None:
+    """OpenVINO takes a lock to clean up after a thread, when Python already counts it as ended. A
+    child that inherited that lock would wait for ever, so this waits until the thread is gone."""
+    deadline = time.monotonic() + _LONGEST_EXIT
+    while ended := _workers - {thread.native_id for thread in threading.enumerate()}:
+        _workers.remove(number := ended.pop())
+        while os.path.exists(f"/proc/self/task/{number}") and time.monotonic() < deadline:
+            time.sleep(0.001)
+
+
 def _before() -> None:
     _changed.acquire()
     _changed.wait_for(lambda: not _busy[0])
+    _forget_ended()
 
 
 def _in_child() -> None:

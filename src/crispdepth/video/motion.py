@@ -65,7 +65,8 @@ def find_motions(
     """From two small copies, at the frames' own `shape`: where `now` was in `before`, and with
     `both` the reverse. None at a cut."""
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, now)]
-    back, forth = _flow(greys[1], greys[0], True), _flow(greys[0], greys[1], both)
+    back = _flow(greys[1], greys[0], True)
+    forth = _flow(greys[0], greys[1], both or greys[0].size <= _FLOW_PIXELS)
     old, new = (cv2.GaussianBlur(frame.astype(np.float32), (0, 0), 1) for frame in (before, now))
     motion = _motion(old, new, back, forth, shape[:2])
     return motion, _motion(new, old, forth, back, shape[:2]) if both and motion else None
@@ -99,7 +100,7 @@ def _likeness(old: np.ndarray, new: np.ndarray, is_followed: np.ndarray) -> floa
 
 
 def _flow(start: np.ndarray, end: np.ndarray, is_fine: bool) -> np.ndarray:
-    """A rough flow is enough to check another."""
+    """In a large frame, a rough flow is enough to check another."""
     preset = cv2.DISOPTICAL_FLOW_PRESET_MEDIUM if is_fine else cv2.DISOPTICAL_FLOW_PRESET_FAST
     finder = cv2.DISOpticalFlow.create(preset)
     return finder.calc(start, end, None)  # type: ignore[call-overload]
