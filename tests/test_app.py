@@ -160,6 +160,16 @@ def open_tab(page, name):
     page.get_by_role("tab", name=name).click()
 
 
+def test_one_stream_carries_all_the_steps_of_an_action(page, tmp_path):
+    streams = []
+    page.on("request", lambda each: "queue/data" in each.url and streams.append(each))
+    Image.fromarray(SCENE.view()).save(tmp_path / "a.png")
+    drop(page, "photo", tmp_path / "a.png")
+    open_tab(page, "Bokeh")
+    expect(page.locator("#focus")).to_contain_text("the subject")
+    assert len(streams) <= 2  # the first step may end before the others are queued
+
+
 def test_nothing_of_one_photo_outlives_it(page, tmp_path):
     Image.fromarray(SCENE.view()).save(tmp_path / "first.jpg")
     Image.fromarray(SCENE.view()[:80, :100]).save(tmp_path / "second.jpg")

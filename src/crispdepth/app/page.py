@@ -1,5 +1,6 @@
 """The page's parts, and which action each one calls."""
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from crispdepth.depth import KINDS
 from crispdepth.effects.bokeh import DEFAULT_APERTURE, MOST_APERTURE
 from crispdepth.models.presets import PRESETS, QUALITIES
 
-_HEIGHT = 560
+_HEIGHT, _LINGER_SECONDS = 560, 30
 _KINDS = "White near is disparity. White far is metric, relative (zero is the camera) or affine"
 
 
@@ -84,6 +85,13 @@ def _lay_out(first_model: str) -> SimpleNamespace:
     return parts
 
 
+async def _linger() -> None:
+    """Gradio closes its stream of results whenever nothing is pending, and a step that begins just
+    then is never answered. So this stays pending after each thing that the user does. It does end,
+    since a browser has few connections for all its tabs."""
+    await asyncio.sleep(_LINGER_SECONDS)
+
+
 def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
     """The whole page, with its listeners. `folder` holds uploads and results."""
     actions = Actions(folder, first_model, device)
@@ -140,4 +148,8 @@ def build_page(folder: Path, first_model: str, device: str) -> gr.Blocks:
         parts.ratio.change(**step(actions.edit)).then(**build)
         make = step(actions.make, parts.wanted, parts.aperture, parts.ratio, busy=parts.files)
         parts.button.click(**make)
+        changes += [parts.photo.upload, parts.depth.upload, parts.own.click, parts.remove.click]
+        changes += [part.select for part in (parts.solid, parts.ruler, parts.picture)]
+        changes += [parts.aperture.change, parts.ratio.change, parts.button.click]
+        gr.on(changes, _linger, trigger_mode="always_last", concurrency_limit=None)
     return page
