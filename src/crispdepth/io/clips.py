@@ -16,6 +16,7 @@ from crispdepth.io.photo import BACKDROP, Photo, read_photo
 from crispdepth.io.sequences import frames_of, is_pattern
 
 if TYPE_CHECKING:
+    from av import AVRational
     from av.container import InputContainer
 
 VIDEO_SUFFIXES = frozenset(
@@ -89,7 +90,7 @@ def open_clip(path: Path, rate: float = DEFAULT_RATE) -> Clip:
         if stream.codec_context is None:
             raise CrispdepthError(f"{path}: has a codec that cannot be decoded")
         check_size(stream.width or 1, stream.height or 1, path)
-        aspect = stream.sample_aspect_ratio or Fraction(1)
+        aspect = _fraction(stream.sample_aspect_ratio or 1)
         if aspect != 1 and abs(next(container.decode(stream)).rotation) == 90:
             aspect = 1 / aspect
         return Clip(
@@ -98,11 +99,15 @@ def open_clip(path: Path, rate: float = DEFAULT_RATE) -> Clip:
                 Frame(_photo(array), timing) for array, timing in decoded(path, _rgb)
             ),
             stream.frames or None,
-            stream.time_base or Fraction(1, 1000),
-            stream.average_rate or stream.guessed_rate or Fraction(DEFAULT_RATE),
+            _fraction(stream.time_base or Fraction(1, 1000)),
+            _fraction(stream.average_rate or stream.guessed_rate or Fraction(DEFAULT_RATE)),
             bool(container.streams.audio),
             aspect,
         )
+
+
+def _fraction(ratio: "Fraction | AVRational | int") -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _sequence(pattern: Path, rate: float) -> Clip:
