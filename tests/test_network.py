@@ -20,7 +20,7 @@ from crispdepth.sharpedge.labels import (
     sky_label,
 )
 from crispdepth.sharpedge.network import fuse
-from crispdepth.sharpedge.postprocess import clean_sky
+from crispdepth.sharpedge.sky import against_sky, clean_sky
 
 STEP = np.where(np.arange(40) < 20, 0, 0.5).astype(np.float32) * np.ones((30, 1), np.float32)
 
@@ -138,6 +138,19 @@ def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
     near[:, :5] = far[:, :5] = 0
     sky = np.where(x < 29.5, *clean_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far))
     assert columns(sky > 0) == list(range(30, 40))
+
+
+def test_a_spire_and_a_gap_in_leaves_do_not_trail_off_towards_the_sky():
+    y, x = np.indices((96, 96), np.float32)
+    is_near = (y >= 64) | ((y >= 44) & (abs(x - 30) < 2))
+    is_near[66:69, 70:73] = False
+    near = ((64 - y) / 20).clip(0, 1) * 2
+    far = np.where(y < 72, np.float32(3), near)
+    sky = np.where((y < 64) & ~is_near, np.float32(1), np.float32(-1))
+    held, if_near, if_far = against_sky(sky, is_near - np.float32(0.5), near, far, (24, 24))
+    assert near[is_near].max() == 2 and held[is_near].max() < 0.1
+    np.testing.assert_array_equal(np.where(is_near, if_near, if_far) > 0, ~is_near)
+    np.testing.assert_array_equal(held[64:], near[64:])
 
 
 def test_a_steps_height_holds_a_pixel_off_and_is_unknown_beside_a_hole():

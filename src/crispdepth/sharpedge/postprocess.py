@@ -15,24 +15,7 @@ from crispdepth.nn.sparse import is_large
 from crispdepth.normals import unit_vectors
 from crispdepth.runtime.spec import Session
 from crispdepth.sharpedge.predictor import DecoderOutput
-
-_SKY_BAND, _SKY_GAP = 2, 0.1
-
-
-def clean_sky(sky: Map, foreground: Map, near: Map, far: Map, ops: Ops = ARRAYS) -> tuple[Map, Map]:
-    """The sky's logit for a pixel on the near surface, and for one on the far surface. All maps
-    have one size.
-
-    A patch nearer than most of the scene is a bright wall or a reflection. And at a depth edge the
-    sky ends where the near surface does, or the pixels between the two outlines would form a rim.
-    """
-    where, mask = ops.xp.where, sky > 0
-    depth = where(foreground > 0, near, far)
-    is_wall = ops.patch_means(depth, mask) < ops.median(depth, ~mask, -1e30)
-    sky = where(mask & is_wall, -sky, sky)
-    rim = (ops.local_range(ops.floats(sky > 0), _SKY_BAND) > 0) & (far - near > _SKY_GAP)
-    return where(rim, -1.0, sky), where(rim, 1.0, sky)
-
+from crispdepth.sharpedge.sky import against_sky
 
 STEEP, GENTLE, SMALL_GAP = 7.0, 5.0, 0.3
 GAP_RATE = 0.06
@@ -77,13 +60,16 @@ def _surfaces(output: DecoderOutput, ops: Ops) -> tuple[Map, Map]:
 def compose(output: DecoderOutput, share: Map, ops: Ops = ARRAYS) -> tuple[Map, Map, Map]:
     """As `full_size_depth`, from the near surface's `share` in each full-size pixel."""
     (near, far), size = _surfaces(output, ops), ops.size(share)
+    has_sky = ops is not ARRAYS or output.sky.max() > 0
+    if has_sky:
+        cells = ops.size(output.near)
+        near, if_near, if_far = against_sky(output.sky, output.foreground, near, far, cells, ops)
     depth = ops.resize(near - far, size)
     depth *= share
     depth += ops.resize(far, size)
     depth, is_near = ops.exp(depth), share > 0.5
-    if ops is ARRAYS and output.sky.max() <= 0:
+    if not has_sky:
         return depth, np.zeros(size, bool), is_near
-    if_near, if_far = clean_sky(output.sky, output.foreground, near, far, ops)
     is_sky = (ops.resize(if_far, size) > 0) & ~is_near | (ops.resize(if_near, size) > 0) & is_near
     return ops.put(depth, BEYOND * ops.maximum(depth), is_sky), is_sky, is_near
 
