@@ -1,37 +1,39 @@
 """Turn the teachers' opinions into model-labelled training pairs.
 
-python recipes/label.py data/everyday data/opinions runs/large_head data/labelled
+python recipes/label.py data/everyday data/opinions data/labelled --stereo data/redweb.csv
 
-The coarse depth is the teachers' mean. Steps come from the sharp teacher, where it is sure of them,
-and from a photo's object mask. What is in doubt is left as a hole, so the pairs train as `exact`.
+The layout is the mean of the teachers and any measured depth. Edges come from the sharp teacher,
+where it is sure of them, and from a photo's object mask. What is in doubt is left as a hole, so the
+pairs train as `exact`.
 """
 
 import argparse
-import zlib
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from gather import name_of
 from large_head import LargeHead
-from opinions import opinion_file
+from opinions import label_shape, opinion_file
 from PIL import Image
 
 from crispdepth.camera import Camera
-from crispdepth.data.manifest import write_manifest
+from crispdepth.data.manifest import read_manifest, write_manifest
+from crispdepth.data.pair import Pair
 from crispdepth.depth import BEYOND, Depth
 from crispdepth.io.encodings import pack_normals
 from crispdepth.io.photo import read_mask, read_photo
 from crispdepth.metrics.boundary import widened
 from crispdepth.models.folder import loaded
-from crispdepth.nn.grid import CELL, local_range, resize_photo
+from crispdepth.nn.grid import fill_holes, local_range, resize_photo
 from crispdepth.sharpedge.labels import normal_label
-from crispdepth.sharpedge.postprocess import clean_sky
+from crispdepth.sharpedge.sky import against_sky
 
-SHORT_SIDES = (20, 27)
-"""In tokens. A small photo is not enlarged past the least."""
 ASSUMED_FOV = 55
 STEP, TALL, SURE_LOGIT, MASK_BAND = 0.03, 0.1, 5.5, 7
+LAYOUT_BLUR = 20
+"""In pixels. The other teachers lack thin things, so they change nothing finer."""
 FARTHEST = 0.02
 """The least disparity, as a share of the median."""
 
@@ -39,22 +41,6 @@ FARTHEST = 0.02
 def blurred(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
     total, share = (cv2.GaussianBlur(plane, (0, 0), sigma) for plane in (values * weight, weight))
     return total / (share + 1e-20)
-
-
-def within_surfaces(values: np.ndarray, weight: np.ndarray, guide: np.ndarray) -> np.ndarray:
-    """A weighted mean over about 6 px that does not cross the steps of `guide`."""
-    total, share = values * weight, weight.copy()
-    for gap in (1, 2, 4, 6):
-        for axis in (0, 1):
-            one, other = ((slice(None),) * axis + (part,) for part in np.s_[:-gap, gap:])
-            link = np.exp(
-                -(((guide[one] - guide[other]) / (0.015 + 0.006 * gap)) ** 2).clip(max=30)
-            )
-            for maps in (total, share):
-                before = maps.copy()
-                maps[one] += link * before[other]
-                maps[other] += link * before[one]
-    return total / share
 
 
 def fitted(disparity: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -115,7 +101,9 @@ def make_label(
     near_depth, far_depth, foreground, sky = (
         cv2.resize(plane, size) for plane in sharp.astype(np.float32)
     )
-    is_sky = np.where(foreground > 0, *clean_sky(sky, foreground, near_depth, far_depth)) > 0
+    cells = size[1] // 4, size[0] // 4
+    near_depth, *logits = against_sky(sky, foreground, near_depth, far_depth, cells)
+    is_sky = np.where(foreground > 0, *logits) > 0
     gap = far_depth - near_depth
     is_sure = widened(local_range(foreground, 1) > SURE_LOGIT, 1)
     soft = cv2.GaussianBlur((foreground > 0).astype(np.float32), (0, 0), 3)
@@ -129,12 +117,10 @@ def make_label(
 
     spread = np.abs(own - own.mean()).mean() / 0.25
     unit = np.maximum(own, np.float32(spread / 2))
-    guide = np.log(own + spread / 2)
-    steps = local_range(guide, 1) > 1.5 * STEP
+    steps = local_range(np.log(own + spread / 2), 1) > 1.5 * STEP
     to_step = cv2.distanceTransform((~steps).view(np.uint8), cv2.DIST_L2, 3)
     weight = (to_step / 10).clip(0.05, 1) ** 2
-    change = within_surfaces(smooth - cv2.GaussianBlur(own, (0, 0), 3), weight, guide)
-    label = own + (len(others) + 0.4) / (len(others) + 1.4) * change
+    label = own + len(others) / (len(others) + 1) * blurred(smooth - own, weight, LAYOUT_BLUR)
     label = cv2.bilateralFilter(label / spread, 7, 0.015, 3) * spread
 
     is_outline = local_range((foreground > 0).view(np.uint8), 1) > 0
@@ -169,20 +155,23 @@ def pair_rows(folder: Path) -> list[dict[str, object]]:
 
 
 @torch.no_grad()
-def label_photo(path: Path, opinions: Path, head: LargeHead, stem: Path) -> None:
-    pixels, rng = read_photo(path).pixels, np.random.default_rng(zlib.crc32(path.name.encode()))
-    short = min(pixels.shape[:2])
-    scale = max(SHORT_SIDES[0] * CELL, min(short, rng.uniform(*SHORT_SIDES) * CELL)) / short
-    pixels = resize_photo(
-        pixels, *(2 * round(foreground * scale / 2) for foreground in pixels.shape[:2])
-    )
-    size, mask = pixels.shape[1::-1], None
-    if (file := path.with_name(f"{path.stem}_mask.png")).exists():
-        mask = cv2.resize(read_mask(file), size)
-    features = torch.from_numpy(np.load(opinion_file(opinions, "dino", path)))
-    others = [head(features[None])[0, 0].numpy()]
+def layouts(
+    path: Path, opinions: Path, head: LargeHead | None, measured: Pair | None
+) -> list[np.ndarray]:
+    """A photo's disparity by each source that has it, but for the sharp teacher."""
+    maps = [] if measured is None else [fill_holes(measured.read()[1].inverse)]
     if (file := opinion_file(opinions, "dpt", path)).exists():
-        others.append(np.load(file))
+        maps.append(np.load(file))
+    if head is not None and (file := opinion_file(opinions, "dino", path)).exists():
+        maps.append(head(torch.from_numpy(np.load(file))[None])[0, 0].numpy())
+    return maps
+
+
+def label_photo(path: Path, opinions: Path, others: list[np.ndarray], stem: Path) -> None:
+    pixels, mask = read_photo(path).pixels, None
+    pixels = resize_photo(pixels, *label_shape(pixels))
+    if (file := path.with_name(f"{path.stem}_mask.png")).exists():
+        mask = cv2.resize(read_mask(file), pixels.shape[1::-1])
     sharp = np.load(opinion_file(opinions, "sharp", path))
     label, sky, doubtful = make_label(pixels, sharp, others, mask)
     land = -np.log(label + 0.1 * np.median(label))[::2, ::2]
@@ -192,21 +181,26 @@ def label_photo(path: Path, opinions: Path, head: LargeHead, stem: Path) -> None
     write_pair(stem, pixels, np.where(doubtful, np.nan, label), sky, mask)
 
 
-def main(photos: Path, opinions: Path, head: Path, output: Path) -> None:
-    """A rerun keeps the pairs that are there. A photo that a teacher has not seen is left out."""
+def main(
+    photos: Path, opinions: Path, output: Path, head: Path | None, stereo: Path | None
+) -> None:
+    """A rerun keeps the pairs that are there. A photo needs the sharp teacher and one layout."""
     output.mkdir(parents=True, exist_ok=True)
-    network = loaded(LargeHead(), head)
+    network = head and loaded(LargeHead(), head)
+    measured = {name_of(pair.image): pair for pair in (read_manifest(stereo) if stereo else ())}
     for path in sorted(photos.glob("*.jpg")):
-        is_seen = all(
-            opinion_file(opinions, teacher, path).exists() for teacher in ("dino", "sharp")
-        )
-        if is_seen and not (output / f"{path.stem}_depth.png").exists():
-            label_photo(path, opinions, network, output / path.stem)
+        is_done = (output / f"{path.stem}_depth.png").exists()
+        if is_done or not opinion_file(opinions, "sharp", path).exists():
+            continue
+        if others := layouts(path, opinions, network, measured.get(path.stem)):
+            label_photo(path, opinions, others, output / path.stem)
     write_manifest(output / "pairs.csv", pair_rows(output))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("photos", "opinions", "head", "output"):
+    for name in ("photos", "opinions", "output"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("--head", type=Path, help="From large_head.py.")
+    parser.add_argument("--stereo", type=Path, help="A manifest of some photos' measured depth.")
     main(**vars(parser.parse_args()))

@@ -15,24 +15,35 @@ import numpy as np
 from crispdepth.io.atomic import atomic
 from crispdepth.io.photo import read_photo
 from crispdepth.models.builtin import SharpEdgeModel
+from crispdepth.nn.grid import CELL, token_grid
 from crispdepth.runtime.backend import find_backend
 
-SHARP_RESOLUTION = 0.85
+SHORT_SIDES = (20, 25)
+"""Of a label, in tokens. A small photo is not enlarged past the least."""
+FINER = 1.4
+"""How many more tokens the sharp teacher has along each side. With no more than its student, it
+finds fewer edges and thin things than the student does."""
 Teacher = Callable[[np.ndarray], np.ndarray]
+
+
+def label_shape(pixels: np.ndarray) -> tuple[int, int]:
+    short = min(pixels.shape[:2])
+    scale = np.clip(short / CELL, *SHORT_SIDES) * CELL / short
+    rows, columns = (2 * round(side * scale / 2) for side in pixels.shape[:2])
+    return rows, columns
 
 
 def sharp_teacher(folder: Path) -> Teacher:
     """4×H×W: the near and the far surface, and the logits of the near side and of the sky."""
-    model = SharpEdgeModel(folder, find_backend()).at_resolution(SHARP_RESOLUTION)
+    predictor = SharpEdgeModel(folder, find_backend()).predictor
 
     def opinion(pixels: np.ndarray) -> np.ndarray:
-        (output,) = model.predictor.infer([pixels], model.grid(pixels), False, False)
-        surfaces = [
-            cv2.resize(surface, output.foreground.shape[::-1])
-            for surface in (output.near, output.far)
-        ]
-        centred = np.stack(surfaces) - output.coarse.mean()
-        return np.stack([*centred, output.foreground, output.sky]).astype(np.float16)
+        shape = label_shape(pixels)
+        grid = token_grid(*shape, round(shape[0] * shape[1] * (FINER / CELL) ** 2))
+        (output,) = predictor.infer([pixels], grid, False, False)
+        centre = output.coarse.mean()
+        maps = output.near - centre, output.far - centre, output.foreground, output.sky
+        return np.stack([cv2.resize(plane, shape[::-1]) for plane in maps]).astype(np.float16)
 
     return opinion
 

@@ -3,7 +3,8 @@
 python recipes/overlay.py data/labelled data/overlaid
 
 They are rendered poles, wires, fences and plants, and real subjects cut out of the other photos.
-So sharp and thin things are learned against real backgrounds, at little cost.
+So sharp and thin things are learned against real backgrounds, at little cost. Some skies are made
+dark, since few of the photos show a night.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from crispdepth.data.scenes.scene import Scene, camera
 from crispdepth.data.scenes.shading import shade
 from crispdepth.data.scenes.tracing import Tracer
 
-LAYERS, SIDE = 240, 416
+LAYERS, SIDE, NIGHTS = 240, 416, 0.3
 
 
 class Layer(NamedTuple):
@@ -120,6 +121,16 @@ def stand(
     return shows
 
 
+def at_night(light: np.ndarray, sky: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The dark reaches just past the sky, whose light is mixed into the pixels along it."""
+    widened = cv2.dilate(sky.astype(np.float32), np.ones((3, 3), np.uint8))
+    share = cv2.GaussianBlur(widened, (0, 0), 0.7)[..., None]
+    pools = cv2.resize(rng.random((3, 4), np.float32) ** 2, sky.shape[::-1])[..., None]
+    lamps = (0.1 + pools) * rng.lognormal([0.1, 0, -0.3], 0.15)
+    dark = rng.uniform(0, 0.2) ** 2 * rng.lognormal(0, 0.2, 3)
+    return (light * lamps ** (1 - share) * (dark + 1e-3) ** share).astype(np.float32)
+
+
 def main(labelled: Path, output: Path, count: int, seed: int) -> None:
     """A rerun keeps the pairs that are there."""
     output.mkdir(parents=True, exist_ok=True)
@@ -131,6 +142,8 @@ def main(labelled: Path, output: Path, count: int, seed: int) -> None:
             continue
         rng, (photo, depth) = np.random.default_rng([seed, number]), pair.read()
         light, size, layers = to_light(photo.pixels), depth.values.shape[::-1], []
+        if depth.sky.mean() > 0.03 and rng.random() < NIGHTS:
+            light = at_night(light, depth.sky, rng)
         for index in rng.integers(len(subjects), size=rng.integers(3)):
             layers.append(cut_out(subjects[index], size, rng))
         if not any(layers) or rng.random() < 0.7:

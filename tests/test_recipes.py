@@ -171,7 +171,7 @@ def test_labels_overlays_and_the_calibrator(masked, rendered, tiny_models, tmp_p
             np.save(opinions / name / f"{file.stem}.npy", opinion)
     monkeypatch.setattr(recipe_module("large_head"), "STEPS", 1)
     recipe_module("large_head").main(opinions, tmp_path / "head", rendered, rendered)
-    recipe_module("label").main(photos, opinions, tmp_path / "head", tmp_path / "labelled")
+    recipe_module("label").main(photos, opinions, tmp_path / "labelled", tmp_path / "head", None)
     recipe_module("overlay").main(tmp_path / "labelled", tmp_path / "overlaid", 1, 0)
     counts = [
         len(read_manifest(tmp_path / name / "pairs.csv")) for name in ("labelled", "overlaid")

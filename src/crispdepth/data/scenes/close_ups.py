@@ -13,11 +13,15 @@ from crispdepth.data.scenes.scene import Maker, Scene, pick
 
 def _dish(p: Palette) -> list[Mesh]:
     """A plate or a bowl of food, one unit across."""
-    rng, rim = p.rng, p.rng.uniform(0.05, 0.3)
-    parts = [lathe([0, rim, rim, 0.03, 0.03], [0.25, 0.5, 0.48, 0.27, 0.001], p.any(1))]
-    foods = [p.any(0.3) for _ in range(3)]
-    for _ in range(rng.integers(0, 25)):
-        index = rng.normal([0, 0.03 + rim / 2, 0], [0.13, 0.02, 0.13])
+    rng, rim, rise = p.rng, p.rng.uniform(0.05, 0.55), np.linspace(0, 1, 7)
+    heights, radii = rim * rise**2, 0.2 + 0.3 * rise
+    inside = np.minimum(heights + 0.03, rim)[::-1], radii[::-1] - 0.02
+    parts = [lathe([*heights, *inside[0], 0.03], [*radii, *inside[1], 0.001], p.any(1))]
+    foods, level = [p.any(0.3) for _ in range(3)], rng.uniform(0, 0.8)
+    if rng.random() < 0.5:
+        parts.append(lathe([0.035 + rim * level**2] * 2, [0.19 + 0.3 * level, 0.001], foods[0]))
+    for _ in range(rng.integers(-10, 25)):
+        index = rng.normal([0, 0.05 + rim * level**2, 0], [0.11, 0.02, 0.11])
         parts.append(blob(rng, index, rng.uniform(0.04, 0.22, 3), foods[rng.integers(3)]))
     return parts
 
@@ -38,7 +42,7 @@ def tabletop(p: Palette) -> Scene:
     scene.stage += place(table, middle, rng.uniform(0, 7))
     scene.stage.append(box([0, -0.8, 0], [60, 0.1, 60], p.any(2)))
     scene.stage += place(fittings.paint(p, size), middle, rng.uniform(0, 7))
-    makers: list[Maker] = [*[made.trinket] * 6, _dish, _dish, living.pot_plant, made.pipes]
+    makers: list[Maker] = [*[made.trinket] * 6, *[_dish] * 3, living.pot_plant, made.pipes]
     for _ in range(rng.integers(1, 14)):
         make, index = (
             makers[rng.integers(len(makers))],
