@@ -56,7 +56,7 @@ def test_general_runs_at_any_size_with_its_sky(cli, tmp_path):
         (found,) = session.run(["depth"], {"image": photo[None]})
         wanted = model.predict(photo)
         assert found.dtype == np.float32
-        assert np.abs(found[0] / wanted.values - 1).mean() < 0.005
+        assert np.abs(np.log(found[0] / wanted.values)).mean() < 0.003
     assert wanted.sky.any()
 
 
