@@ -97,11 +97,8 @@ def make_label(
     pixels: np.ndarray, sharp: np.ndarray, others: list[np.ndarray], mask: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Inverse depth up to a scale, the sky, and the pixels in doubt."""
-    size = pixels.shape[1::-1]
-    near_depth, far_depth, foreground, sky = (
-        cv2.resize(plane, size) for plane in sharp.astype(np.float32)
-    )
-    cells = size[1] // 4, size[0] // 4
+    near_depth, far_depth, foreground, sky = sharp.astype(np.float32)
+    cells = sky.shape[0] // 4, sky.shape[1] // 4
     near_depth, *logits = against_sky(sky, foreground, near_depth, far_depth, cells)
     is_sky = np.where(foreground > 0, *logits) > 0
     gap = far_depth - near_depth

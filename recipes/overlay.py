@@ -24,6 +24,7 @@ from crispdepth.data.scenes.render import camera_rays
 from crispdepth.data.scenes.scene import Scene, camera
 from crispdepth.data.scenes.shading import shade
 from crispdepth.data.scenes.tracing import Tracer
+from crispdepth.metrics.boundary import widened
 
 LAYERS, SIDE, NIGHTS = 240, 416, 0.3
 
@@ -123,8 +124,7 @@ def stand(
 
 def at_night(light: np.ndarray, sky: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The dark reaches just past the sky, whose light is mixed into the pixels along it."""
-    widened = cv2.dilate(sky.astype(np.float32), np.ones((3, 3), np.uint8))
-    share = cv2.GaussianBlur(widened, (0, 0), 0.7)[..., None]
+    share = cv2.GaussianBlur(widened(sky, 1).astype(np.float32), (0, 0), 0.7)[..., None]
     pools = cv2.resize(rng.random((3, 4), np.float32) ** 2, sky.shape[::-1])[..., None]
     lamps = (0.1 + pools) * rng.lognormal([0.1, 0, -0.3], 0.15)
     dark = rng.uniform(0, 0.2) ** 2 * rng.lognormal(0, 0.2, 3)
