@@ -34,10 +34,11 @@ def object_mask(path: Path) -> np.ndarray:
     return read_mask(path)
 
 
-def gather(folder: Path, masks: Path | None, count: int, output: Path) -> None:
+def gather(folder: Path, masks: Path | None, count: int, output: Path, taken: set[str]) -> None:
+    """A photo whose name an earlier set has `taken` is left out."""
     by_stem = {} if masks is None else {path.stem: path for path in masks.iterdir()}
     for path in sorted(photos_under(folder), key=name_of):
-        if masks is not None and path.stem not in by_stem:
+        if name_of(path) in taken or (masks is not None and path.stem not in by_stem):
             continue
         pixels = read_photo(path).pixels
         if min(pixels.shape[:2]) < LEAST_SIDE:
@@ -45,6 +46,7 @@ def gather(folder: Path, masks: Path | None, count: int, output: Path) -> None:
         shrink = min(1, math.sqrt(MOST_PIXELS / pixels[..., 0].size))
         rows, columns = (round(side * shrink) for side in pixels.shape[:2])
         stem = output / name_of(path)
+        taken.add(stem.name)
         if masks is not None:
             mask = object_mask(by_stem[path.stem])
             mask = cv2.resize(mask, (columns, rows), interpolation=cv2.INTER_AREA)
@@ -62,7 +64,8 @@ if __name__ == "__main__":
     parser.add_argument("--masked", nargs=3, action="append", default=[])
     given = parser.parse_args()
     given.output.mkdir(parents=True, exist_ok=True)
+    taken: set[str] = set()
     for folder, count in given.photos:
-        gather(Path(folder), None, int(count), given.output)
+        gather(Path(folder), None, int(count), given.output, taken)
     for folder, masks, count in given.masked:
-        gather(Path(folder), Path(masks), int(count), given.output)
+        gather(Path(folder), Path(masks), int(count), given.output, taken)

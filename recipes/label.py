@@ -21,7 +21,7 @@ from PIL import Image
 from crispdepth.camera import Camera
 from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.data.pair import Pair
-from crispdepth.depth import BEYOND, Depth
+from crispdepth.depth import BEYOND, Depth, Kind, inverted, read_depth
 from crispdepth.io.encodings import pack_normals
 from crispdepth.io.photo import read_mask, read_photo
 from crispdepth.metrics.boundary import widened
@@ -36,6 +36,7 @@ LAYOUT_BLUR = 20
 """In pixels. The other teachers lack thin things, so they change nothing finer."""
 FARTHEST = 0.02
 """The least disparity, as a share of the median."""
+LEAST_SKY, LINE = 0.01, 12
 
 
 def blurred(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
@@ -43,12 +44,30 @@ def blurred(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
     return total / (share + 1e-20)
 
 
-def fitted(disparity: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """With the target's mean and spread."""
+def fitted(disparity: np.ndarray, target: np.ndarray, land: np.ndarray) -> np.ndarray:
+    """With the target's mean and spread on the `land`."""
     disparity = cv2.resize(disparity, target.shape[::-1], interpolation=cv2.INTER_CUBIC)
-    return (disparity - disparity.mean()) * (
-        target.std() / (disparity.std() + 1e-9)
-    ) + target.mean()
+    stretch = target[land].std() / (disparity[land].std() + 1e-9)
+    return (disparity - disparity[land].mean()) * stretch + target[land].mean()
+
+
+def infinity(smooth: np.ndarray, label: np.ndarray, sky: np.ndarray) -> float | None:
+    """The disparity that the layout's sources give the sky, if they put it behind the land. The
+    sharp teacher is no guide here: it sets the sky just behind its farthest point."""
+    open_sky = ~widened(~sky, 6)
+    if open_sky.mean() < LEAST_SKY:
+        return None
+    level = float(np.median(smooth[open_sky]))
+    return level if level < np.quantile(label[~sky], 0.1) else None
+
+
+def lines_in_sky(pixels: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """Wires and twigs that the teacher took for sky would teach the student to miss them."""
+    grey, square = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.ones((5, 5), np.uint8)
+    dark, light = (
+        cv2.morphologyEx(grey, kind, square) for kind in (cv2.MORPH_BLACKHAT, cv2.MORPH_TOPHAT)
+    )
+    return widened(((dark > LINE) | (light > 2 * LINE)) & ~widened(~sky, 2), 1) & sky
 
 
 def with_clouds(sky: np.ndarray, is_farthest: np.ndarray) -> np.ndarray:
@@ -95,8 +114,8 @@ def along_mask(
 
 def make_label(
     pixels: np.ndarray, sharp: np.ndarray, others: list[np.ndarray], mask: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Inverse depth up to a scale, the sky, and the pixels in doubt."""
+) -> tuple[Depth, np.ndarray]:
+    """The label, and the pixels in doubt. It is relative depth where a sky fixes its shift."""
     near_depth, far_depth, foreground, sky = sharp.astype(np.float32)
     cells = sky.shape[0] // 4, sky.shape[1] // 4
     near_depth, *logits = against_sky(sky, foreground, near_depth, far_depth, cells)
@@ -106,17 +125,18 @@ def make_label(
     soft = cv2.GaussianBlur((foreground > 0).astype(np.float32), (0, 0), 3)
     hard = np.maximum(is_sure, (gap / TALL - 0.5).clip(0, 1))
     own = np.exp(gap * (soft + hard * ((foreground > 0) - soft)) - far_depth)
-    own[is_sky] = own.min() / BEYOND
-    smooth = np.mean([fitted(other, own) for other in others], 0)
+    is_sky &= not is_sky.all()
+    smooth = np.mean([fitted(other, own, ~is_sky) for other in others], 0)
     is_farthest = smooth < np.quantile(smooth, 0.02) + 0.06 * np.ptp(smooth)
     is_sky = with_clouds(is_sky, is_farthest) if is_sky.any() else is_sky
-    own[is_sky] = own.min()
+    is_sky &= not is_sky.all()
+    own[is_sky] = own.min() / BEYOND
 
     spread = np.abs(own - own.mean()).mean() / 0.25
     unit = np.maximum(own, np.float32(spread / 2))
     steps = local_range(np.log(own + spread / 2), 1) > 1.5 * STEP
     to_step = cv2.distanceTransform((~steps).view(np.uint8), cv2.DIST_L2, 3)
-    weight = (to_step / 10).clip(0.05, 1) ** 2
+    weight = (to_step / 10).clip(0.05, 1) ** 2 * np.where(is_sky, np.float32(1e-4), 1)
     label = own + len(others) / (len(others) + 1) * blurred(smooth - own, weight, LAYOUT_BLUR)
     label = cv2.bilateralFilter(label / spread, 7, 0.015, 3) * spread
 
@@ -125,19 +145,24 @@ def make_label(
     if mask is not None:
         label, doubtful = along_mask(label, doubtful, snapped(mask, pixels), unit)
         is_sky &= mask < 0.5
-    label += max(0, FARTHEST * np.median(label) - label.min())
-    label[is_sky] = label[is_sky].mean() if is_sky.any() else 0
-    return label, is_sky, doubtful & ~is_sky
+    if (zero := infinity(smooth, label, is_sky)) is None:
+        label += max(0, FARTHEST * np.median(label) - label.min())
+    else:
+        least = FARTHEST * np.median(label[~is_sky] - zero)
+        label = (label - zero + np.hypot(label - zero, 2 * least)) / 2
+    label[is_sky] = label[~is_sky].min() / BEYOND
+    lines = lines_in_sky(pixels, is_sky)
+    kind: Kind = "disparity" if zero is None else "relative"
+    depth = Depth(inverted(label, kind), kind, sky=is_sky & ~lines)
+    return depth, doubtful & ~is_sky | lines
 
 
-def write_pair(
-    stem: Path, pixels: np.ndarray, label: np.ndarray, sky: np.ndarray, mask: np.ndarray | None
-) -> None:
+def write_pair(stem: Path, pixels: np.ndarray, depth: Depth, mask: np.ndarray | None) -> None:
     Image.fromarray(pixels).save(f"{stem}.jpg", quality=95, subsampling=0)
-    Image.fromarray(sky).save(f"{stem}_sky.png")
+    Image.fromarray(depth.sky).save(f"{stem}_sky.png")
     if mask is not None:
         Image.fromarray(mask > 0.5).save(f"{stem}_saliency.png")
-    Depth(label, "disparity").save(f"{stem}_depth.png")
+    Depth(depth.values, depth.kind).save(f"{stem}_depth.png")
 
 
 def pair_rows(folder: Path) -> list[dict[str, object]]:
@@ -147,7 +172,7 @@ def pair_rows(folder: Path) -> list[dict[str, object]]:
         files = {"image": f"{stem}.jpg", "sky": f"{stem}_sky.png"}
         files |= {"saliency": f"{stem}_saliency.png", "normal_map": f"{stem}_normal.png"}
         existing = {name: folder / file for name, file in files.items() if (folder / file).exists()}
-        rows.append({**existing, "depth": depth, "kind": "disparity"})
+        rows.append({**existing, "depth": depth, "kind": read_depth(depth).kind})
     return rows
 
 
@@ -170,12 +195,12 @@ def label_photo(path: Path, opinions: Path, others: list[np.ndarray], stem: Path
     if (file := path.with_name(f"{path.stem}_mask.png")).exists():
         mask = cv2.resize(read_mask(file), pixels.shape[1::-1])
     sharp = np.load(opinion_file(opinions, "sharp", path))
-    label, sky, doubtful = make_label(pixels, sharp, others, mask)
-    land = -np.log(label + 0.1 * np.median(label))[::2, ::2]
-    land = np.where(sky[::2, ::2], np.nan, cv2.bilateralFilter(land, 9, 0.02, 2.5))
+    depth, doubtful = make_label(pixels, sharp, others, mask)
+    land = -np.log(depth.inverse + 0.1 * np.median(depth.inverse[~depth.sky]))[::2, ::2]
+    land = np.where(depth.sky[::2, ::2], np.nan, cv2.bilateralFilter(land, 9, 0.02, 2.5))
     normals = normal_label(land, Camera.from_fov(ASSUMED_FOV, max(land.shape)), True)
     Image.fromarray(pack_normals(normals)).save(f"{stem}_normal.png", compress_level=1)
-    write_pair(stem, pixels, np.where(doubtful, np.nan, label), sky, mask)
+    write_pair(stem, pixels, depth.with_values(np.where(doubtful, np.nan, depth.values)), mask)
 
 
 def main(

@@ -4,7 +4,7 @@ python recipes/overlay.py data/labelled data/overlaid
 
 They are rendered poles, wires, fences and plants, and real subjects cut out of the other photos.
 So sharp and thin things are learned against real backgrounds, at little cost. Some skies are made
-dark, since few of the photos show a night.
+dark, since few of the photos show a night. Others give way to another photo.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from backdrop import before_backdrop
 from label import pair_rows, write_pair
 
 from crispdepth.data.manifest import read_manifest, write_manifest
@@ -22,11 +23,12 @@ from crispdepth.data.scenes.materials import Palette, to_light
 from crispdepth.data.scenes.outdoors import add_thin_things
 from crispdepth.data.scenes.render import camera_rays
 from crispdepth.data.scenes.scene import Scene, camera
-from crispdepth.data.scenes.shading import shade
+from crispdepth.data.scenes.shading import pools_of_light, shade
 from crispdepth.data.scenes.tracing import Tracer
+from crispdepth.depth import Depth
 from crispdepth.metrics.boundary import widened
 
-LAYERS, SIDE, NIGHTS = 240, 416, 0.3
+LAYERS, SIDE, NIGHTS, BACKDROPS, TRIES = 600, 416, 0.3, 0.2, 10
 
 
 class Layer(NamedTuple):
@@ -74,7 +76,7 @@ def cut_out(pair: Pair, size: tuple[int, int], rng: np.random.Generator) -> Laye
     known = (core & depth.valid).astype(np.float32)
     if known.sum() < 1000 or mask[0].any() or mask[:, [0, -1]].any():
         return None
-    values = np.nan_to_num(depth.values) / np.median(depth.values[known > 0])
+    values = np.nan_to_num(depth.inverse) / np.median(depth.inverse[known > 0])
     total, share = (cv2.GaussianBlur(plane, (0, 0), 5) for plane in (values * known, known))
     shape = ((total + 1e-3) / (share + 1e-3)).clip(0.8, 1.25) ** 0.5
     left, top, columns, rows = cv2.boundingRect(mask.view(np.uint8))
@@ -125,10 +127,21 @@ def stand(
 def at_night(light: np.ndarray, sky: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The dark reaches just past the sky, whose light is mixed into the pixels along it."""
     share = cv2.GaussianBlur(widened(sky, 1).astype(np.float32), (0, 0), 0.7)[..., None]
-    pools = cv2.resize(rng.random((3, 4), np.float32) ** 2, sky.shape[::-1])[..., None]
-    lamps = (0.1 + pools) * rng.lognormal([0.1, 0, -0.3], 0.15)
+    lamps = (0.1 + pools_of_light(rng, sky.shape)) * rng.lognormal([0.1, 0, -0.3], 0.15)
     dark = rng.uniform(0, 0.2) ** 2 * rng.lognormal(0, 0.2, 3)
     return (light * lamps ** (1 - share) * (dark + 1e-3) ** share).astype(np.float32)
+
+
+def background(
+    pair: Pair, scenery: list[Pair], rng: np.random.Generator
+) -> tuple[np.ndarray, Depth]:
+    """The pair's light and depth, or at times one piece of `scenery` before another."""
+    if scenery and rng.random() < BACKDROPS:
+        for first, second in rng.integers(len(scenery), size=(TRIES, 2)):
+            if joined := before_backdrop(scenery[first], scenery[second], rng):
+                return joined
+    photo, depth = pair.read()
+    return to_light(photo.pixels), depth
 
 
 def main(labelled: Path, output: Path, count: int, seed: int) -> None:
@@ -136,23 +149,25 @@ def main(labelled: Path, output: Path, count: int, seed: int) -> None:
     output.mkdir(parents=True, exist_ok=True)
     pairs = list(read_manifest(labelled / "pairs.csv"))
     subjects, textures = [p for p in pairs if p.saliency], tuple(p.image for p in pairs[:200])
+    scenery = [pair for pair in pairs if pair.kind == "relative"]
     for number, pair in enumerate(pairs[:count]):
         stem = output / f"{pair.image.stem}_{seed}"
         if Path(f"{stem}_depth.png").exists():
             continue
-        rng, (photo, depth) = np.random.default_rng([seed, number]), pair.read()
-        light, size, layers = to_light(photo.pixels), depth.values.shape[::-1], []
-        if depth.sky.mean() > 0.03 and rng.random() < NIGHTS:
-            light = at_night(light, depth.sky, rng)
+        rng = np.random.default_rng([seed, number])
+        light, depth = background(pair, scenery, rng)
+        label, sky, size, layers = depth.inverse, depth.sky, depth.values.shape[::-1], []
+        if sky.mean() > 0.03 and rng.random() < NIGHTS:
+            light = at_night(light, sky, rng)
         for index in rng.integers(len(subjects), size=rng.integers(3)):
             layers.append(cut_out(subjects[index], size, rng))
         if not any(layers) or rng.random() < 0.7:
             thin = rendered_layer(LAYERS * seed + int(rng.integers(LAYERS)), textures)
             layers.append(placed(thin, size, rng))
         for layer in filter(None, layers):
-            depth.sky &= ~stand(layer, light, depth.values, rng)
+            sky &= ~stand(layer, light, label, rng)
         pixels = np.rint(255 * light.clip(0, 1) ** (1 / 2.2)).astype(np.uint8)
-        write_pair(stem, pixels, depth.values, depth.sky, None)
+        write_pair(stem, pixels, Depth(depth.values_of(label), depth.kind, sky=sky), None)
     write_manifest(output / "pairs.csv", pair_rows(output))
 
 

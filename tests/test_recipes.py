@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 from scipy.io import savemat
 
 import crispdepth
+from crispdepth import Depth
 from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.data.scenes.folder import write_scenes
 from crispdepth.io.atomic import write_text
@@ -158,7 +159,9 @@ def test_labels_overlays_and_the_calibrator(masked, rendered, tiny_models, tmp_p
     """The large teachers' outputs are random here."""
     photos, opinions, rng = tmp_path / "everyday", tmp_path / "opinions", np.random.default_rng(0)
     photos.mkdir()
-    recipe_module("gather").gather(*masked, 2, photos)
+    taken = set()
+    for _ in range(2):
+        recipe_module("gather").gather(*masked, 1, photos, taken)
     files = sorted(photos.glob("*.jpg"))
     recipe_module("opinions").main(str(tiny_models.relative), opinions, files)
     for name, opinion in (
@@ -196,6 +199,59 @@ def test_labels_overlays_and_the_calibrator(masked, rendered, tiny_models, tmp_p
     monkeypatch.setattr(recipe_module("calibration_data"), "TOKENS", {48: 1})
     recipe_module("calibrator").main(tmp_path / "run", tmp_path, 1, False)
     assert_trained(tmp_path / "run", "metric")
+
+
+def skyline(wire=False):
+    """A dark wall that recedes under a pale sky, the sharp teacher's view of it, and its true
+    disparity. The teacher puts the far end too near."""
+    rows, columns = np.indices((320, 320))
+    sky, true = rows < 120, np.float32(0.3 + 0.7 * columns / 319)
+    pixels = np.where(sky[..., None], np.uint8([170, 200, 240]), np.uint8([60, 50, 40]))
+    if wire:
+        pixels[40] = 90
+    own = -np.log(true + 2)
+    sharp = np.stack([own, own, np.where(sky, -9, 9), np.where(sky, 9, -9)])
+    return pixels, sharp, true * ~sky
+
+
+def test_a_sky_gives_a_label_its_true_ratios_and_a_wire_in_it_is_left_in_doubt():
+    pixels, sharp, true = skyline(wire=True)
+    depth, doubtful = recipe_module("label").make_label(pixels, sharp, [5 + 3 * true], None)
+    assert depth.kind == "relative"
+    assert depth.values[220, 30] / depth.values[220, 290] == pytest.approx(
+        true[220, 290] / true[220, 30], rel=0.05
+    )
+    assert doubtful[40].all() and not depth.sky[40].any() and depth.sky[60].all()
+
+
+def test_a_sky_that_the_layout_puts_near_leaves_the_shift_open():
+    pixels, sharp, true = skyline()
+    layout = np.where(true > 0, true, np.float32(0.8))
+    assert recipe_module("label").make_label(pixels, sharp, [layout], None)[0].kind == "disparity"
+
+
+def test_stereo_depth_gives_the_layout_and_a_backdrop_goes_behind_the_skyline(tmp_path):
+    label, (pixels, sharp, true) = recipe_module("label"), skyline()
+    stem = recipe_module("gather").name_of(Path("a.jpg"))
+    for name in ("photos", "sharp"):
+        (tmp_path / name).mkdir()
+    for name in ("a.jpg", f"photos/{stem}.jpg"):
+        Image.fromarray(pixels).save(tmp_path / name, quality=100, subsampling=0)
+    np.save(tmp_path / "sharp" / stem, sharp)
+    np.save(tmp_path / "a.npy", true)
+    row = {"image": tmp_path / "a.jpg", "depth": tmp_path / "a.npy", "kind": "disparity"}
+    write_manifest(tmp_path / "stereo.csv", [row])
+    label.main(tmp_path / "photos", tmp_path, tmp_path / "out", None, tmp_path / "stereo.csv")
+    (pair,) = read_manifest(tmp_path / "out/pairs.csv")
+    assert pair.kind == "relative"
+
+    stripes = np.uint8(np.indices((320, 320, 3))[1] % 8 * 30)
+    label.write_pair(tmp_path / "b", stripes, Depth(true + 1, "relative", sky=true < 0), None)
+    write_manifest(tmp_path / "b.csv", label.pair_rows(tmp_path))
+    (other,), rng = read_manifest(tmp_path / "b.csv"), np.random.default_rng(0)
+    light, depth = recipe_module("backdrop").before_backdrop(pair, other, rng)
+    assert not depth.sky.any() and depth.values[:120].min() > depth.values[120:].max()
+    assert light[:119].std(1).min() > 0.1 > light[120:].std(1).max()
 
 
 def test_a_detected_car_gives_the_size_of_its_pixels():

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import crispdepth
 from crispdepth import CrispdepthError, Depth
@@ -13,7 +14,7 @@ from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.io.threads import in_threads
 from crispdepth.sharpedge.boundary import Surfaces
 from crispdepth.sharpedge.design import Design
-from crispdepth.sharpedge.losses import WEIGHTS, _height_loss
+from crispdepth.sharpedge.losses import WEIGHTS, _aligner, _height_loss
 from crispdepth.training import samples
 from crispdepth.training.augmentation import random_augmentation
 from crispdepth.training.module import TrainingModule
@@ -110,6 +111,32 @@ def test_the_loss_ignores_only_what_a_kind_leaves_open(
         batch = batches_of(recipe, Source(manifest, tokens=400)).draw(0)
         losses.append(stirred(recipe)(batch)["depth"].item())
     assert (losses[0] == pytest.approx(losses[1], rel=1e-3)) == same
+
+
+@pytest.mark.parametrize(("scale", "shift", "fits"), [(1, 0, True), (7, 0, True), (1, 1, False)])
+def test_inverse_depth_is_compared_after_a_scale_alone(recipe, tmp_path, scale, shift, fits):
+    inverse = np.float32(0.05 + np.indices((320, 320))[0] // 16 / 20)
+    Image.new("RGB", (320, 320)).save(tmp_path / "a.png")
+    np.save(tmp_path / "a.npy", 1 / inverse)
+    row = {"image": tmp_path / "a.png", "depth": tmp_path / "a.npy", "kind": "relative"}
+    write_manifest(tmp_path / "a.csv", [row])
+    source = Source(tmp_path / "a.csv", 1, True, metres=False, views=1, tokens=400, inverse=True)
+    truth = batches_of(recipe, source).draw(0).targets
+    predicted = -torch.tensor(scale * inverse[::16, ::16] + shift).log().expand(2, 1, -1, -1)
+    error = (_aligner(predicted, truth)(predicted) - truth.coarse).abs().mean()
+    assert error < 1e-4 if fits else error > 0.1
+
+
+def test_a_restyled_view_has_other_colours_and_the_same_edges():
+    photo = np.full((64, 64, 3), (150, 110, 90), np.uint8)
+    photo[:, 31:] = 20, 40, 30
+    for seed in range(10):
+        source, rng = Source(Path(), exact=True, restyled=1), np.random.default_rng(seed)
+        view = replace(random_augmentation(rng, photo.shape, source, 4), flip=False)
+        styled = view.photo(photo)
+        assert styled.dtype == np.uint8 and np.array_equal(styled, view.photo(photo))
+        assert not np.array_equal(styled, replace(view, style=0).photo(photo))
+        assert np.diff(styled.mean((0, 2))).argmin() == 30
 
 
 @pytest.mark.parametrize("decoder", ["crf", "trap", "bins"])
@@ -261,6 +288,7 @@ def test_the_command_mixes_kinds_and_counts_empty_pairs(cli, scenes, tiny_models
         ("steps = 0", "steps is at least 1"),
         ('kind = "disparity"', "metric or relative"),
         ("[[data]]\nshare = 1", "with a manifest"),
+        ('[[data]]\nmanifest = "a.csv"\ninverse = true', "set metres = false"),
         ('masking = "all"', "masking is one of none, structured, random"),
         ('[design]\ndecoder = "unet"', "decoder is one of hybrid, crf, trap, bins"),
         ("[loss]\nedges = 1", "no term edges"),

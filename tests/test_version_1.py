@@ -88,7 +88,7 @@ def test_a_run_resumes_with_its_own_network_though_the_preset_has_changed(
     )
     for table, names in (
         (config, "holds_trunk stage"),
-        (run["data"][0], "turned subjects normals"),
+        (run["data"][0], "turned subjects normals inverse restyled"),
     ):
         for name in names.split():
             del table[name]

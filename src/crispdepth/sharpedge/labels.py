@@ -26,13 +26,21 @@ def _extremes(log_depth: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarra
     return low, cv2.dilate(np.nan_to_num(log_depth, nan=-1e3), _square(radius))
 
 
+def horizon(inverse: np.ndarray) -> float:
+    """The level that an inverse depth of 0 has, where a map is compared as disparity."""
+    return float(np.nanmean(inverse) * _to_spread(inverse))
+
+
+def _to_spread(inverse: np.ndarray) -> np.float32:
+    return np.float32(0.25 / (np.nanmean(np.abs(inverse - np.nanmean(inverse))) + 1e-12))
+
+
 def log_depth_map(depth: Depth) -> np.ndarray:
     """Sky without a depth of its own is put behind everything else."""
     if not depth.valid.any():
         return depth.values
     if depth.has_shift:
-        centred = np.nanmean(depth.inverse) - depth.inverse
-        log_depth = centred * np.float32(0.25 / (np.nanmean(np.abs(centred)) + 1e-12))
+        log_depth = (np.nanmean(depth.inverse) - depth.inverse) * _to_spread(depth.inverse)
     else:
         log_depth = np.log(depth.values)
     if depth.sky is not None:

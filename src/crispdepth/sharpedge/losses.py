@@ -51,6 +51,8 @@ class Targets(NamedTuple):
     has_shift: Tensor
     power: Tensor
     """Of depth, in a label with a shift: −1 for disparity, and 1 for affine depth."""
+    horizon: Tensor
+    """The level of infinity in a disparity label, or 0 where it is unknown."""
     coarse: Tensor
     """Levels at stride 16, over all tokens."""
     coarse_weight: Tensor
@@ -79,7 +81,8 @@ class Targets(NamedTuple):
 def _aligner(coarse: Tensor, truth: Targets) -> Aligner:
     """A map from log depth to each label's own levels, fitted on the whole layout.
 
-    Metres are compared as they are, relative depth after a scale, and disparity after a shift too.
+    Metres are compared as they are, relative depth after a scale, and disparity after a shift too,
+    unless its horizon is known.
     """
     centre = weighted_mean(coarse, truth.coarse_weight)
     true_mean, true_spread = weighted_moments(truth.coarse, truth.coarse_weight)
@@ -89,7 +92,9 @@ def _aligner(coarse: Tensor, truth: Targets) -> Aligner:
         return truth.power * (truth.power * (log_depth - centre)).clamp_max(6).exp()
 
     mean, spread = weighted_moments(in_label_space(coarse), truth.coarse_weight)
-    stretch = true_spread / (spread + 0.01)
+    stretch = torch.where(
+        truth.horizon > 0, (true_mean - truth.horizon) / mean, true_spread / (spread + 0.01)
+    )
     has_shift = as_weight(truth.has_shift)
     return lambda log_depth: (log_depth + offset).lerp(
         (in_label_space(log_depth) - mean) * stretch + true_mean, has_shift

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from crispdepth.data.scenes.shading import at_night
 from crispdepth.nn.grid import CELL, token_grid
 from crispdepth.training.recipe import Source
 
@@ -37,6 +38,21 @@ def photometric_augmentation(
     return photo.astype(np.float32)
 
 
+def restyled(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Other saturation and hue, a phone's lifted shadows and sharpening, and at times the dark.
+    A student that sees only its teacher's view of a photo learns little from the label."""
+    grey = np.full((3, 3), 1 / 3)
+    turn = cv2.Rodrigues(np.full(3, rng.normal(0, 0.2)))[0]
+    photo = cv2.transform(
+        pixels.astype(np.float32), grey + rng.uniform(0.3, 1.6) * (turn - grey)
+    ).clip(0)
+    around = cv2.blur(cv2.blur(photo.mean(2), (49, 49)), (49, 49)) + 20
+    photo *= ((around.mean() / around) ** rng.uniform(0, 0.7))[..., None]
+    photo += rng.uniform(-0.7, 1) * (photo - cv2.GaussianBlur(photo, (0, 0), 1))
+    photo = photo.clip(0, 255)
+    return at_night(rng, photo) if rng.random() < 0.25 else np.rint(photo).astype(np.uint8)
+
+
 @dataclass(frozen=True)
 class Augmentation:
     """A crop, a flip, a turn and a colour jitter."""
@@ -49,6 +65,8 @@ class Augmentation:
     gamma: float = 1.0
     turns: int = field(default=0, repr=False)
     """Quarter turns to the left, after the flip."""
+    style: int = field(default=0, repr=False)
+    """The seed that it is `restyled` by, or 0."""
 
     def cut(self, array: np.ndarray) -> np.ndarray:
         """Crop, flip and turn an H×W or H×W×C array."""
@@ -65,8 +83,9 @@ class Augmentation:
         return np.stack([x, y, z], 2)
 
     def photo(self, pixels: np.ndarray) -> np.ndarray:
-        """`cut`, with the colour jitter."""
-        return colour_jitter(self.cut(pixels), self.gamma, self.gain)
+        """`cut`, with the colour jitter and the style."""
+        pixels = colour_jitter(self.cut(pixels), self.gamma, self.gain)
+        return restyled(pixels, np.random.default_rng(self.style)) if self.style else pixels
 
 
 def fixed_augmentation(
@@ -110,4 +129,5 @@ def random_augmentation(
         gain=tuple(gain.tolist()),
         gamma=float(rng.uniform(0.85, 1.2)),
         turns=int(rng.integers(1, 4)) * (rng.random() < source.turned),
+        style=int(rng.integers(1, 2**32)) * (rng.random() < source.restyled),
     )

@@ -104,7 +104,10 @@ class Batches:
         for name in ("coarse", "log_depth"):
             targets[name] = targets[name] + self.lens_shift(entry, sample)
         targets["in_metres"] = np.full((1, 1), entry.in_metres)
-        targets["has_shift"] = np.full((1, 1), entry.pair.kind in SHIFTED_KINDS)
+        targets["has_shift"] = np.full(
+            (1, 1), entry.pair.kind in SHIFTED_KINDS or "horizon" in labels
+        )
+        targets["horizon"] = np.full((1, 1), labels.get("horizon", 0), np.float32)
         targets["power"] = np.full((1, 1), 1 if entry.pair.kind == "affine" else -1, np.float32)
         tone = rng.uniform(0.75, 1.3), rng.uniform(0.75, 1.15) * rng.uniform(0.9, 1.1, 3)
         targets["hidden"] = np.zeros_like(log_depth)

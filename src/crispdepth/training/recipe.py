@@ -53,10 +53,16 @@ class Source:
     """Whether a row with no saliency mask gets a predicted one. Else it teaches no saliency."""
     normals: float = 1.0
     """How much its normals count."""
+    inverse: bool = False
+    """Whether its depth is compared as inverse depth after a scale, where far things count less."""
+    restyled: float = 0.0
+    """The share of new views that get another camera's colours and contrast, or the dark."""
 
     def __post_init__(self) -> None:
         _check(self, share=(1e-6, 1e6), views=(0, 100), crop=(0.1, 1), tokens=(LEAST_SIDE**2, 8192))
-        _check(self, turned=(0, 1), normals=(0, 1e6))
+        if self.inverse and self.metres:
+            raise CrispdepthError("inverse depth teaches no metres; set metres = false with it")
+        _check(self, turned=(0, 1), restyled=(0, 1), normals=(0, 1e6))
 
 
 @dataclass(frozen=True)

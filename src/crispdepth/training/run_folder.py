@@ -69,8 +69,8 @@ def _stored_settings(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
     """A run of version 1 is read as the same command would describe it today."""
     try:
         stored = dict(json.loads((folder / _SETTINGS).read_text(encoding="utf-8")))
-        if stored.get("crispdepth") == 1 and "data" in stored:
-            stored["data"] = [asdict(Source(Path())) | source for source in stored["data"]]
+        stored["data"] = [asdict(Source(Path())) | source for source in stored.get("data", ())]
+        if stored.get("crispdepth") == 1 and stored["data"]:
             was_default = (stored["trunk"], wanted.get("trunk")) == (HUB_TRUNK, SHIPPED_TRUNK)
             stored["trunk"] = SHIPPED_TRUNK if was_default else Path(stored["trunk"]).name
             if stored["design"] and wanted.get("design"):

@@ -24,7 +24,13 @@ from crispdepth.nn.hub import SHIPPED_TRUNK, trunk_digest
 from crispdepth.nn.trunk import Trunk
 from crispdepth.normals import unit_vectors
 from crispdepth.sharpedge.heads import SaliencyPredictor
-from crispdepth.sharpedge.labels import foreground_label, log_depth_map, normal_label, sky_label
+from crispdepth.sharpedge.labels import (
+    foreground_label,
+    horizon,
+    log_depth_map,
+    normal_label,
+    sky_label,
+)
 from crispdepth.training.augmentation import Augmentation, fixed_augmentation, random_augmentation
 from crispdepth.training.recipe import Source
 
@@ -146,7 +152,7 @@ class Samples:
         """View `number` of a pair. A cached one decodes no file."""
         settings = source.tokens, source.crop, source.exact, source.sharpen, source.subjects, number
         trunk = self.features and self.features.identity
-        name = f"{digest(_VERSION, trunk, pair.stamp, settings)}.labels"
+        name = f"{digest(_VERSION, trunk, pair.stamp, settings, source.inverse)}.labels"
         if labels := self.store.get(name):
             features = self.store.get(labels["features"].tobytes().decode()) if trunk else {}
             if features is not None:
@@ -185,11 +191,14 @@ class Samples:
         subject = None if mask is None else augmentation.cut(mask)
         if subject is None and source.subjects:
             subject = self._subject(pixels, augmentation, features)
-        normals = _normals(photo, depth, augmentation, source.exact)
+        extras = _normals(photo, depth, augmentation, source.exact)
         sharpens = source.sharpen and not source.exact and is_dense(depth)
         if sharpens:
             depth = self._sharp(pair, pixels, depth)
-        return _labels(pixels, depth, subject, augmentation, source.exact or sharpens) | normals
+        if source.inverse and not depth.has_shift:
+            extras["horizon"] = np.array([horizon(depth.inverse)])
+            depth = Depth(depth.inverse, "disparity", sky=depth.sky)
+        return _labels(pixels, depth, subject, augmentation, source.exact or sharpens) | extras
 
     def _sharp(self, pair: Pair, pixels: np.ndarray, depth: Depth) -> Depth:
         """All of a pair's views share it."""

@@ -149,7 +149,7 @@ def develop(rng: np.random.Generator, light: np.ndarray, depth: np.ndarray) -> n
     codes += rng.standard_normal(codes.shape, np.float32) * np.float32(0.015 * rng.random() ** 2)
     pixels = np.rint(codes.clip(0, 1) * 255).astype(np.uint8)
     if rng.random() < 0.08:
-        pixels = _at_night(rng, pixels)
+        pixels = at_night(rng, pixels)
     if rng.random() < 0.5:
         _, packed = cv2.imencode(
             ".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 98))]
@@ -158,9 +158,14 @@ def develop(rng: np.random.Generator, light: np.ndarray, depth: np.ndarray) -> n
     return pixels
 
 
-def _at_night(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+def pools_of_light(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """H×W×1, smooth, from 0 to 1, and mostly dark."""
+    return cv2.resize(rng.random((3, 4), np.float32) ** 2, shape[1::-1])[..., None]
+
+
+def at_night(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     """Dark and grainy, with pools of coloured light."""
-    pools = cv2.resize(rng.random((3, 4), np.float32) ** 2, pixels.shape[1::-1])[..., None]
+    pools = pools_of_light(rng, pixels.shape)
     dim = 255 * (pixels / 255) ** 1.5 * (0.25 + 0.75 * pools) * rng.lognormal(0, 0.12, 3)
     return np.rint(dim + rng.normal(0, 2.5, dim.shape)).clip(0, 255).astype(np.uint8)
 
