@@ -136,7 +136,8 @@ def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
     x = np.arange(40) * np.ones((30, 1))
     near, far = np.where(x < 33, 1.0, 2), np.where(x < 27, 1.0, 2)
     near[:, :5] = far[:, :5] = 0
-    sky = np.where(x < 29.5, *clean_sky(np.where((x > 30) | (x < 3), 1.0, -1), 29.5 - x, near, far))
+    logit, depth = np.where((x > 30) | (x < 3), 1.0, -1), np.where(x < 29.5, near, far)
+    sky = np.where(x < 29.5, *clean_sky(logit, depth, far - near))
     assert columns(sky > 0) == list(range(30, 40))
 
 

@@ -10,17 +10,16 @@ _REACHES, _SLACK, _NONE = (2, 3, 3), 0.06, -1e3
 """In cells, how far each further look for solid ground goes."""
 
 
-def clean_sky(sky: Map, foreground: Map, near: Map, far: Map, ops: Ops = ARRAYS) -> tuple[Map, Map]:
+def clean_sky(sky: Map, depth: Map, gap: Map, ops: Ops = ARRAYS) -> tuple[Map, Map]:
     """The sky's logit for a pixel on the near surface, and for one on the far surface.
 
     A patch nearer than most of the scene is a bright wall or a reflection. And at a depth edge the
     sky ends where the near surface does, or the pixels between the two outlines would form a rim.
     """
     where, mask = ops.xp.where, sky > 0
-    depth = where(foreground > 0, near, far)
     is_wall = ops.patch_means(depth, mask) < ops.median(depth, ~mask, -1e30)
     sky = where(mask & is_wall, -sky, sky)
-    rim = (ops.local_range(ops.floats(sky > 0), _BAND) > 0) & (far - near > _GAP)
+    rim = (ops.local_range(ops.floats(sky > 0), _BAND) > 0) & (gap > _GAP)
     return where(rim, -1.0, sky), where(rim, 1.0, sky)
 
 
@@ -33,11 +32,12 @@ def against_sky(
     cloud. There, nothing is farther than all the solid ground around it: the near surface is held
     to that, and a far surface beyond it is sky.
     """
-    where, size = ops.xp.where, ops.size(near)
-    if_near, if_far = clean_sky(sky, foreground, near, far, ops)
-    is_sky = ops.floats(where(foreground > 0, if_near, if_far) > 0)
+    where, size, is_near = ops.xp.where, ops.size(near), foreground > 0
+    depth = where(is_near, near, far)
+    if_near, if_far = clean_sky(sky, depth, far - near, ops)
+    is_sky = ops.floats(where(is_near, if_near, if_far) > 0)
     is_fringe = ops.dilate(ops.resize(is_sky, cells, "area"), 1) > 0.02
-    depth = ops.resize(where(foreground > 0, near, far), cells, "nearest")
+    depth = ops.resize(depth, cells, "nearest")
     limit = ops.dilate(where(is_fringe, _NONE, depth), _REACHES[0])
     for reach in _REACHES[1:]:
         limit = where(limit > _NONE, limit, ops.dilate(limit, reach))
