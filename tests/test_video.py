@@ -32,8 +32,9 @@ def write(path, pictures, times=None, codec="libx264", layout="yuv444p", sound=N
     options = {"movflags": "faststart"} if path.lower().endswith(("mp4", "mov")) else {}
     with av.open(path, "w", options=options) as file:
         stream = file.add_stream(codec, 25, {"crf": "4", "g": "1"})
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base = layout, Fraction(1, 1000)
+        context = stream.codec_context
+        context.height, context.width = pictures[0].shape[:2]
+        context.pix_fmt, context.time_base = layout, Fraction(1, 1000)
         if turn:
             stream.set_display_rotation(turn[0], hflip=turn[1])
         track = sound and file.add_stream(sound, 48000, layout="mono")

@@ -87,9 +87,9 @@ def open_clip(path: Path, rate: float = DEFAULT_RATE) -> Clip:
         return _sequence(path, rate)
     with open_video(path) as container:
         stream = container.streams.video[0]
-        if stream.codec_context is None:
+        if (codec := stream.codec_context) is None:
             raise CrispdepthError(f"{path}: has a codec that cannot be decoded")
-        check_size(stream.width or 1, stream.height or 1, path)
+        check_size(codec.width or 1, codec.height or 1, path)
         aspect = _fraction(stream.sample_aspect_ratio or 1)
         if aspect != 1 and abs(next(container.decode(stream)).rotation) == 90:
             aspect = 1 / aspect

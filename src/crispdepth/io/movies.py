@@ -53,7 +53,7 @@ def movie(
             picture.mux(None)
             if track:
                 track.finish()
-            size = picture.stream.width, picture.stream.height
+            size = picture.stream.codec_context.width, picture.stream.codec_context.height
             stack.close()
             if is_lossless and pixel_aspect != 1:
                 _state_aspect(partial, size, pixel_aspect)
@@ -103,8 +103,8 @@ class _Picture:
             frame = frame.reformat(
                 format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
             )
-        if not self.stream.codec_context.is_open:
-            self.stream.width, self.stream.height = frame.width, frame.height
+        if not (codec := self.stream.codec_context).is_open:
+            codec.width, codec.height = frame.width, frame.height
         frame.pts, frame.time_base = timing.start, self.tick
         self.lengths[timing.start] = timing.length
         self.mux(frame)
