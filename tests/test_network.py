@@ -136,9 +136,15 @@ def test_the_sky_ends_at_the_step_and_a_near_patch_is_no_sky():
     x = np.arange(40) * np.ones((30, 1))
     near, far = np.where(x < 33, 1.0, 2), np.where(x < 27, 1.0, 2)
     near[:, :5] = far[:, :5] = 0
-    logit, depth = np.where((x > 30) | (x < 3), 1.0, -1), np.where(x < 29.5, near, far)
+    logit, depth = np.where((x > 30) | (x < 3), 3.0, -1), np.where(x < 29.5, near, far)
     sky = np.where(x < 29.5, *clean_sky(logit, depth, far - near))
     assert columns(sky > 0) == list(range(30, 40))
+
+
+def test_a_faint_speck_of_sky_beside_a_step_does_not_grow():
+    logit, depth = np.full((20, 20), -1.0), np.ones((20, 20))
+    logit[10, 10] = 0.5
+    assert np.count_nonzero(clean_sky(logit, depth, depth)[1] > 0) == 1
 
 
 def test_a_spire_and_a_gap_in_leaves_do_not_trail_off_towards_the_sky():

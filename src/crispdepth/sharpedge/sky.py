@@ -5,7 +5,7 @@ The maps of one call have one size. Surfaces are log depth, and the others are l
 
 from crispdepth.nn.ops import ARRAYS, Map, Ops, Size
 
-_BAND, _GAP = 2, 0.1
+_BAND, _GAP, _SURE = 2, 0.1, 1.5
 _REACHES, _SLACK, _NONE = (2, 3, 3), 0.06, -1e3
 """In cells, how far each further look for solid ground goes."""
 
@@ -15,11 +15,13 @@ def clean_sky(sky: Map, depth: Map, gap: Map, ops: Ops = ARRAYS) -> tuple[Map, M
 
     A patch nearer than most of the scene is a bright wall or a reflection. And at a depth edge the
     sky ends where the near surface does, or the pixels between the two outlines would form a rim.
+    That needs sure sky nearby, or each faint speck would grow into a block.
     """
     where, mask = ops.xp.where, sky > 0
     is_wall = ops.patch_means(depth, mask) < ops.median(depth, ~mask, -1e30)
     sky = where(mask & is_wall, -sky, sky)
     rim = (ops.local_range(ops.floats(sky > 0), _BAND) > 0) & (gap > _GAP)
+    rim = rim & (ops.dilate(sky, 2 * _BAND) > _SURE)
     return where(rim, -1.0, sky), where(rim, 1.0, sky)
 
 
