@@ -66,8 +66,8 @@ def before_backdrop(
     )
     is_land = cover > 0.5
     far *= skyline * rng.uniform(0.35, 0.75) / np.nanquantile(far[~is_land], 0.97)
-    solid = cover > 0.95
-    front = np.where(solid[..., None], to_light(pixels), spread(to_light(pixels), solid, 1.5))
+    solid, front = cover > 0.95, to_light(pixels)
+    front = np.where(solid[..., None], front, spread(front, solid, 1.5))
     own = np.where(gone, spread(own, known, 2), own)
     light += cover[..., None] * (front - light)
     label = depth.values_of(np.where(is_land, own, far))

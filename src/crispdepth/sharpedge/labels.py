@@ -28,11 +28,13 @@ def _extremes(log_depth: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarra
 
 def horizon(inverse: np.ndarray) -> float:
     """The level that an inverse depth of 0 has, where a map is compared as disparity."""
-    return float(np.nanmean(inverse) * _to_spread(inverse))
+    mean, stretch = _mean_and_stretch(inverse)
+    return float(mean * stretch)
 
 
-def _to_spread(inverse: np.ndarray) -> np.float32:
-    return np.float32(0.25 / (np.nanmean(np.abs(inverse - np.nanmean(inverse))) + 1e-12))
+def _mean_and_stretch(inverse: np.ndarray) -> tuple[np.floating, np.float32]:
+    mean = np.nanmean(inverse)
+    return mean, np.float32(0.25 / (np.nanmean(np.abs(mean - inverse)) + 1e-12))
 
 
 def log_depth_map(depth: Depth) -> np.ndarray:
@@ -40,7 +42,8 @@ def log_depth_map(depth: Depth) -> np.ndarray:
     if not depth.valid.any():
         return depth.values
     if depth.has_shift:
-        log_depth = (np.nanmean(depth.inverse) - depth.inverse) * _to_spread(depth.inverse)
+        mean, stretch = _mean_and_stretch(inverse := depth.inverse)
+        log_depth = (mean - inverse) * stretch
     else:
         log_depth = np.log(depth.values)
     if depth.sky is not None:

@@ -196,8 +196,8 @@ class Samples:
         if sharpens:
             depth = self._sharp(pair, pixels, depth)
         if source.inverse and not depth.has_shift:
-            extras["horizon"] = np.array([horizon(depth.inverse)])
             depth = Depth(depth.inverse, "disparity", sky=depth.sky)
+            extras["horizon"] = np.array([horizon(depth.values)])
         return _labels(pixels, depth, subject, augmentation, source.exact or sharpens) | extras
 
     def _sharp(self, pair: Pair, pixels: np.ndarray, depth: Depth) -> Depth:
