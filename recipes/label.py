@@ -45,10 +45,23 @@ def blurred(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def fitted(disparity: np.ndarray, target: np.ndarray, land: np.ndarray) -> np.ndarray:
-    """With the target's mean and spread on the `land`."""
+    """With the target's mean and spread on the `land`. A NaN takes the target's shape."""
     disparity = cv2.resize(disparity, target.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    known = np.isfinite(disparity)
+    land = land & known if (land & known).any() else known
     stretch = target[land].std() / (disparity[land].std() + 1e-9)
-    return (disparity - disparity[land].mean()) * stretch + target[land].mean()
+    disparity = (disparity - disparity[land].mean()) * stretch + target[land].mean()
+    if known.all():
+        return disparity
+    offset = blurred(np.nan_to_num(disparity - target), known.astype(np.float32), LAYOUT_BLUR)
+    return np.where(known, disparity, target + offset)
+
+
+def room_layout(metres: np.ndarray) -> np.ndarray:
+    """ZoeDepth's disparity. It puts a photo's top rows up to 30% too near, and its sides 7%."""
+    top, side = round(0.1 * metres.shape[0]), round(0.06 * metres.shape[1])
+    inner = 1 / metres[top:, side:-side].astype(np.float32)
+    return np.pad(inner, ((top, 0), (side, side)), constant_values=np.nan)
 
 
 def infinity(smooth: np.ndarray, label: np.ndarray, sky: np.ndarray) -> float | None:
@@ -184,6 +197,8 @@ def layouts(
     maps = [] if measured is None else [fill_holes(measured.read()[1].inverse)]
     if (file := opinion_file(opinions, "dpt", path)).exists():
         maps.append(np.load(file))
+    if (file := opinion_file(opinions, "zoe", path)).exists():
+        maps.append(room_layout(np.load(file)))
     if head is not None and (file := opinion_file(opinions, "dino", path)).exists():
         maps.append(head(torch.from_numpy(np.load(file))[None])[0, 0].numpy())
     return maps

@@ -19,7 +19,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.scale = layer.weight.detach().abs().amax(1).clamp_min(1e-8) / 127
         self.codes = (layer.weight.detach() / self.scale[:, None]).round().to(torch.int8)
-        self.bias = layer.bias.detach().clone()
+        self.bias = 0 if layer.bias is None else layer.bias.detach().clone()
 
     def forward(self, tokens: Tensor) -> Tensor:
         rows = tokens.flatten(0, -2).float()
@@ -91,7 +91,11 @@ class ZoeRooms:
     """H×W×3 uint8 to metres as NYU's camera would see them, in the photo's own aspect."""
 
     def __init__(self) -> None:
-        self.model = ZoeDepthForDepthEstimation.from_pretrained("Intel/zoedepth-nyu-kitti").eval()
+        self.model = ZoeDepthForDepthEstimation.from_pretrained(
+            "Intel/zoedepth-nyu-kitti", attn_implementation="eager"
+        ).eval()
+        quantise(self.model.backbone)
+        self.model.to(memory_format=torch.channels_last)
 
     @torch.no_grad()
     def __call__(self, pixels: np.ndarray) -> np.ndarray:

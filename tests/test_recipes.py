@@ -230,6 +230,17 @@ def test_a_sky_that_the_layout_puts_near_leaves_the_shift_open():
     assert recipe_module("label").make_label(pixels, sharp, [layout], None)[0].kind == "disparity"
 
 
+def test_the_rim_that_the_room_teacher_puts_too_near_does_not_bend_a_label():
+    label, (rows, columns) = recipe_module("label"), np.indices((320, 320), np.float32)
+    true = 0.3 + rows / 800 + columns / 1000
+    sharp = np.stack([-np.log(true), -np.log(true), rows * 0 - 9, rows * 0 - 9])
+    metres = 1 / true[2::4, 2::4]
+    metres[:7] *= 0.7
+    pixels = np.zeros((320, 320, 3), np.uint8)
+    depth, _ = label.make_label(pixels, sharp, [label.room_layout(metres)], None)
+    np.testing.assert_allclose(depth.inverse / depth.inverse.mean(), true / true.mean(), rtol=0.02)
+
+
 def test_stereo_depth_gives_the_layout_and_a_backdrop_goes_behind_the_skyline(tmp_path):
     label, (pixels, sharp, true) = recipe_module("label"), skyline()
     stem = recipe_module("gather").name_of(Path("a.jpg"))
