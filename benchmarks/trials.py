@@ -1,6 +1,7 @@
 """Train and score many small models. Finished runs are kept, so a benchmark resumes."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,10 @@ from crispdepth.training.run import train
 Scores = dict[str, list[float]]
 """Each figure, for each scored pair."""
 COLUMNS = {"AbsRel": 3, "RMSE": 3, "δ1": 3, "F1": 3, "F1, 1 px": 3, "Edge AbsRel": 3}
+
+
+def run_folder(output: Path, name: str, seed: int) -> Path:
+    return output / "runs" / re.sub(r"\W+", "_", name.lower(), flags=re.ASCII) / str(seed)
 
 
 def scored_run(recipe: Recipe, folder: Path, rooms: Path, sharp: Path) -> Scores:
@@ -55,3 +60,11 @@ def spread(values: Sequence[float], digits: int = 3) -> str:
 
 def run_cells(seeds: Sequence[Scores]) -> list[str]:
     return [spread([np.nanmean(seed[name]) for seed in seeds], COLUMNS[name]) for name in COLUMNS]
+
+
+def changes_by_seed(seeds: Sequence[Scores], bases: Sequence[Scores], name: str) -> str:
+    """A seed fixes the first weights and the batches, so differences at one seed spread less."""
+    return ", ".join(
+        f"{np.nanmean(seed[name]) - np.nanmean(base[name]):+.3f}"
+        for seed, base in zip(seeds, bases, strict=True)
+    )
