@@ -4,7 +4,6 @@ python benchmarks/sharpedge_ablations.py runs/ablations --train data/nyu.csv \
     --scenes data/scenes/scenes.csv --rooms data/nyu_held.csv --sharp data/middlebury_held.csv
 """
 
-import argparse
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +12,18 @@ import numpy as np
 import torch
 from PIL import Image
 from tables import show
-from trials import COLUMNS, Scores, changes_by_seed, run_cells, run_folder, scored_run
+from trials import (
+    COLUMNS,
+    Scores,
+    changes_by_seed,
+    first_scenes,
+    paths_parser,
+    run_cells,
+    run_folder,
+    scored_run,
+)
 
-from crispdepth.data.manifest import read_manifest, write_manifest
+from crispdepth.data.manifest import read_manifest
 from crispdepth.io.preview import colourise
 from crispdepth.models.folder import read_model, read_trunk
 from crispdepth.models.presets import find_model
@@ -76,11 +84,9 @@ def main(
     steps: int,
     seeds: list[int],
 ) -> None:
-    rendered = [{**pair.columns, **pair.files} for pair in read_manifest(scenes)[:SCENES]]
-    write_manifest(output / "scenes.csv", rendered)
     data = (
         Source(train, sharpen=False),
-        Source(output / "scenes.csv", exact=True, metres=False, views=1, tokens=576),
+        Source(first_scenes(scenes, SCENES, output), exact=True, metres=False, views=1, tokens=576),
     )
     base = Recipe(data, start="scratch", validation=0, steps=steps, learning_rate=0.003)
     base = replace(base, batch=4, window=20, detail=8, cache=cache, cache_gb=40)
@@ -102,11 +108,7 @@ def main(
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path)
-    for name in ("--train", "--scenes", "--rooms", "--sharp"):
-        parser.add_argument(name, type=Path, required=True)
-    parser.add_argument("--cache", type=Path, default=Path("data/cache"))
+    parser = paths_parser(__doc__)
     parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     main(**vars(parser.parse_args()))

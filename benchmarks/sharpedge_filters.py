@@ -4,7 +4,6 @@ python benchmarks/sharpedge_filters.py runs/filters --train data/nyu.csv \
     --scenes data/scenes/scenes.csv --rooms data/nyu_held.csv --sharp data/middlebury_held.csv
 """
 
-import argparse
 import csv
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,17 @@ import numpy as np
 from curation import write_sets
 from PIL import Image
 from tables import show
-from trials import COLUMNS, Scores, changes_by_seed, run_cells, run_folder, scored_run, spread
+from trials import (
+    COLUMNS,
+    Scores,
+    changes_by_seed,
+    first_scenes,
+    paths_parser,
+    run_cells,
+    run_folder,
+    scored_run,
+    spread,
+)
 
 from crispdepth.curation.outputs import KEPT, SCORES
 from crispdepth.curation.run import Settings, curate
@@ -152,9 +161,7 @@ def main(
 ) -> None:
     pairs, runs, rows = read_manifest(train)[::every], {}, {}
     write_manifests(pairs, output)
-    rows_of_scenes = [{**pair.columns, **pair.files} for pair in read_manifest(scenes)[:300]]
-    write_manifest(output / "scenes.csv", rows_of_scenes)
-    rendered = Source(output / "scenes.csv", 0.4, exact=True, metres=False, views=1)
+    rendered = Source(first_scenes(scenes, 300, output), 0.4, exact=True, metres=False, views=1)
     base = Recipe(
         start="scratch", masking="structured", validation=0, steps=steps, learning_rate=0.003
     )
@@ -180,11 +187,7 @@ def main(
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path)
-    for name in ("--train", "--scenes", "--rooms", "--sharp"):
-        parser.add_argument(name, type=Path, required=True)
-    parser.add_argument("--cache", type=Path, default=Path("data/cache"))
+    parser = paths_parser(__doc__)
     parser.add_argument("--every", type=int, default=3, help="take each Nth training pair")
     parser.add_argument("--steps", type=int, default=170)
     parser.add_argument("--seeds", type=int, default=2)

@@ -1,5 +1,6 @@
 """Train and score many small models. Finished runs are kept, so a benchmark resumes."""
 
+import argparse
 import json
 import re
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from crispdepth import load
-from crispdepth.data.manifest import read_manifest
+from crispdepth.data.manifest import read_manifest, write_manifest
 from crispdepth.evaluation.protocols import find_protocol
 from crispdepth.evaluation.scoring import compare
 from crispdepth.metrics.accuracy import standard_errors
@@ -20,6 +21,22 @@ from crispdepth.training.run import train
 Scores = dict[str, list[float]]
 """Each figure, for each scored pair."""
 COLUMNS = {"AbsRel": 3, "RMSE": 3, "δ1": 3, "F1": 3, "F1, 1 px": 3, "Edge AbsRel": 3}
+
+
+def paths_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("output", type=Path)
+    for name in ("--train", "--scenes", "--rooms", "--sharp"):
+        parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("--cache", type=Path, default=Path("data/cache"))
+    return parser
+
+
+def first_scenes(scenes: Path, count: int, output: Path) -> Path:
+    """A manifest of them, written in `output`."""
+    rows = [{**pair.columns, **pair.files} for pair in read_manifest(scenes)[:count]]
+    write_manifest(output / "scenes.csv", rows)
+    return output / "scenes.csv"
 
 
 def run_folder(output: Path, name: str, seed: int) -> Path:
